@@ -1,0 +1,1 @@
+//! A flash-sale shop that never oversells, and the Redis lock behind it.
