@@ -1,0 +1,102 @@
+//! Folders for a service's data and log, each used by one process at a time.
+
+use std::{
+    fs::{self, File, Permissions},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use nix::unistd::geteuid;
+
+const THROWAWAY: &str = "seckill-throwaway-";
+
+/// A locked folder. A throwaway one is removed on drop, or by a later run if this one is killed.
+#[derive(Debug)]
+pub struct Folder {
+    path: PathBuf,
+    kept: bool,
+    _lock: File,
+}
+
+impl Folder {
+    pub fn throwaway() -> Result<Self> {
+        let parent = std::env::temp_dir();
+        remove_abandoned(&parent);
+        let fresh = tempfile::tempdir_in(&parent).context("cannot use the folder in TMPDIR")?;
+        let mut folder = Self::kept(fresh.path())?;
+        // It takes its name only once it is locked, so nobody can think it abandoned.
+        let path = parent.join(format!("{THROWAWAY}{}", &super::secret()[..12]));
+        fs::rename(fresh.keep(), &path)?;
+        (folder.path, folder.kept) = (std::path::absolute(path)?, false);
+        Ok(folder)
+    }
+
+    /// Creates the folder if need be, and leaves it in place on drop.
+    pub fn kept(path: &Path) -> Result<Self> {
+        let open = || {
+            fs::create_dir_all(path)?;
+            // Others may pass through but not list it: under root, Postgres is another user.
+            fs::set_permissions(path, Permissions::from_mode(0o711))?;
+            File::open(path)
+        };
+        let lock = open().with_context(|| format!("cannot use the folder {}", path.display()))?;
+        lock.try_lock()
+            .ok()
+            .with_context(|| format!("{} is in use by another seckill", path.display()))?;
+        Ok(Self {
+            path: std::path::absolute(path)?,
+            kept: true,
+            _lock: lock,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn is_kept(&self) -> bool {
+        self.kept
+    }
+
+    pub(super) fn close_to_others(&self) -> Result<()> {
+        Ok(fs::set_permissions(
+            &self.path,
+            Permissions::from_mode(0o700),
+        )?)
+    }
+
+    /// Opens a file for appending that only this user can read.
+    pub(super) fn private_file(&self, name: &str) -> Result<File> {
+        let path = self.path.join(name);
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(&path);
+        file.with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if !self.kept {
+            let _ = fs::remove_dir_all(&self.path);
+        }
+    }
+}
+
+/// A lock ends with its process, so a throwaway folder that we can lock has no owner left.
+fn remove_abandoned(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(THROWAWAY)
+            && entry
+                .metadata()
+                .is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw())
+            && let Ok(folder) = File::open(entry.path())
+            && folder.try_lock().is_ok()
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Starts real Redis, Postgres and shop processes on loopback, and breaks them on request.
+//!
+//! Each is a guard: dropping it stops the process and removes its throwaway data. The processes
+//! also end when this one is killed. None is tied to a Tokio runtime, so tests may share one.
+//!
+//! ```no_run
+//! use seckill::stack::{Postgres, Redis, Shop, secret};
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! let (redis, postgres) = tokio::try_join!(Redis::start(), Postgres::start())?;
+//! let shop = Shop::start("seckill", redis.url(), postgres.url(), &secret()).await?;
+//! shop.kill();
+//! shop.restart().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+#[cfg(feature = "download")]
+mod download;
+mod folder;
+mod port;
+mod postgres;
+mod process;
+mod programs;
+mod proxy;
+mod redis;
+mod service;
+mod shop;
+
+pub use self::{
+    folder::Folder,
+    port::Port,
+    postgres::Postgres,
+    programs::Programs,
+    proxy::Proxy,
+    redis::{Redis, RedisSettings},
+    service::Service,
+    shop::Shop,
+};
+
+/// A random password or token that is safe in a URL, a header and a configuration file.
+pub fn secret() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
