@@ -1,0 +1,46 @@
+//! How long a lock stays taken when its holder falls silent.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Error;
+
+/// When Redis frees a lock that nobody released.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lease {
+    /// This long after the holder's process dies. A watchdog renews it while the guard lives.
+    Watchdog(Duration),
+    /// This long after it was acquired, unless [`Guard::extend`](super::Guard::extend) is called.
+    Fixed(Duration),
+}
+
+impl Default for Lease {
+    /// A watchdog lease of 30 seconds.
+    fn default() -> Self {
+        Self::Watchdog(Duration::from_secs(30))
+    }
+}
+
+impl Lease {
+    const SHORTEST: Duration = Duration::from_millis(10);
+    pub(super) const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+
+    pub(super) fn length(self) -> Duration {
+        let (Self::Watchdog(length) | Self::Fixed(length)) = self;
+        length
+    }
+}
+
+pub(super) fn check(what: &'static str, given: Duration) -> Result<(), Error> {
+    match (Lease::SHORTEST..=Lease::LONGEST).contains(&given) {
+        true => Ok(()),
+        false => Err(Error::OutOfRange { what, given }),
+    }
+}
+
+/// Until when a lease surely runs. It counts from before the command was sent, and keeps a margin
+/// for clocks that run at different speeds and for timers that fire late.
+pub(super) fn surely_until(sent: Instant, length: Duration) -> Instant {
+    sent + length.saturating_sub(length / 20 + Duration::from_millis(2))
+}

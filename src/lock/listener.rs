@@ -1,0 +1,78 @@
+//! Hears other processes release the lock, and lets those who waited go first.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::name::channel;
+use crate::connection::{Connection, Subscription};
+
+/// How long a free lock is left to another process that is ahead of us.
+pub(super) const HEAD_START: Duration = Duration::from_millis(2);
+
+/// An uncontended lock never subscribes.
+#[derive(Default)]
+pub(super) struct Listener {
+    subscription: Option<Subscription>,
+    /// Others are ahead of us until we have heard this many releases.
+    our_turn_at: u64,
+}
+
+impl Listener {
+    pub fn start(&mut self, redis: &Connection, name: &str) {
+        (self.subscription).get_or_insert_with(|| Subscription::new(redis, &channel(name)));
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.subscription.is_some()
+    }
+
+    pub fn releases_heard(&self) -> u64 {
+        self.subscription.as_ref().map_or(0, Subscription::messages)
+    }
+
+    /// Call before each try: any release after this wakes [`Self::wait`].
+    pub async fn prepare(&mut self) {
+        if let Some(subscription) = &mut self.subscription
+            && let Err(error) = subscription.renew().await
+        {
+            tracing::warn!(%error, "cannot listen for a lock's release; looking once a second");
+        }
+    }
+
+    pub async fn wait(&mut self, at_most: Duration) {
+        if let Some(subscription) = &mut self.subscription {
+            let _ = timeout(at_most, subscription.woken()).await;
+        }
+    }
+
+    /// Goes to the back after a release that woke `woken` connections, and says whether any was
+    /// another's. Letting one release pass for each of them makes processes take turns.
+    pub fn step_back(&mut self, heard_before: u64, woken: u64, keep_listening: bool) -> bool {
+        let others = woken.saturating_sub(self.is_started().into());
+        if !keep_listening {
+            // Else others would count us as waiting, and leave the lock free for us.
+            self.subscription = None;
+        }
+        self.our_turn_at = match self.is_started() && others > 0 {
+            true => heard_before + woken,
+            false => others,
+        };
+        others > 0
+    }
+
+    /// Returns when it is our turn, or when those ahead have had their head start.
+    pub async fn let_others_go_first(&mut self, redis: &Connection, name: &str) {
+        while self.releases_heard() < self.our_turn_at {
+            self.start(redis, name);
+            self.prepare().await;
+            let heard = self.releases_heard();
+            if heard < self.our_turn_at {
+                self.wait(HEAD_START).await;
+            }
+            if self.releases_heard() == heard {
+                return;
+            }
+        }
+    }
+}
