@@ -1,0 +1,92 @@
+//! Whole numbers with limits. The limits keep every sum exact in Lua, whose numbers are doubles.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+
+use super::Invalid;
+
+/// Declares a whole number from `$least` to `$most`.
+macro_rules! number {
+    ($(#[$doc:meta])* $name:ident, $least:literal..=$most:literal, default $default:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type)]
+        #[serde(try_from = "i64")]
+        #[sqlx(transparent)]
+        pub struct $name(i64);
+
+        impl $name {
+            pub const MOST: i64 = $most;
+
+            pub fn get(self) -> i64 {
+                self.0
+            }
+
+            fn invalid() -> Invalid {
+                Invalid(format!("must be a whole number from {} to {}", $least, Self::MOST))
+            }
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self($default)
+            }
+        }
+
+        impl TryFrom<i64> for $name {
+            type Error = Invalid;
+
+            fn try_from(number: i64) -> Result<Self, Invalid> {
+                ($least..=$most).contains(&number).then_some(Self(number)).ok_or_else(Self::invalid)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                // NFKC turns the full-width digits of East Asian keyboards into plain ones.
+                let digits: String = text.trim().nfkc().collect();
+                digits.parse::<i64>().map_err(|_| Self::invalid())?.try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                let number = ObjectBuilder::new().schema_type(Type::Integer);
+                number.minimum(Some($least)).maximum(Some(Self::MOST)).into()
+            }
+        }
+    };
+}
+
+number! {
+    /// Units in one order, or for one buyer.
+    Quantity, 1..=1_000_000, default 1
+}
+number! {
+    /// All the units of a sale, sold or not.
+    Stock, 0..=1_000_000_000, default 0
+}
+number! {
+    /// The price of one unit.
+    Cents, 0..=1_000_000_000, default 0
+}
+number! {
+    /// How long an unpaid order keeps its units: up to 30 days.
+    HoldSeconds, 1..=2_592_000, default 600
+}
+number! {
+    /// Entries in one page of a list.
+    PageSize, 1..=1_000, default 100
+}

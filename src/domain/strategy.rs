@@ -1,0 +1,116 @@
+//! The names of the ways to take stock, and what is claimed for each.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use super::Invalid;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    sqlx::Type,
+    utoipa::ToSchema,
+)]
+#[serde(rename_all = "kebab-case", try_from = "String")]
+#[sqlx(type_name = "text", rename_all = "kebab-case")]
+pub enum Strategy {
+    NoLock,
+    LostUpdate,
+    ProcessMutex,
+    RedisLock,
+    #[default]
+    Lua,
+    DbOptimistic,
+    DbRowLock,
+}
+
+impl Strategy {
+    pub const ALL: [Self; 7] = [
+        Self::NoLock,
+        Self::LostUpdate,
+        Self::ProcessMutex,
+        Self::RedisLock,
+        Self::Lua,
+        Self::DbOptimistic,
+        Self::DbRowLock,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoLock => "no-lock",
+            Self::LostUpdate => "lost-update",
+            Self::ProcessMutex => "process-mutex",
+            Self::RedisLock => "redis-lock",
+            Self::Lua => "lua",
+            Self::DbOptimistic => "db-optimistic",
+            Self::DbRowLock => "db-row-lock",
+        }
+    }
+
+    /// How it takes stock, in a few words.
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::NoLock => "read, check, decrement",
+            Self::LostUpdate => "read, check, write the computed value",
+            Self::ProcessMutex => "read, check, decrement under an in-process mutex",
+            Self::RedisLock => "read, check, decrement under the Redis lock",
+            Self::Lua => "one decrement-if-enough script",
+            Self::DbOptimistic => "a version column in Postgres, retried",
+            Self::DbRowLock => "the sale's row lock in Postgres",
+        }
+    }
+
+    /// Whether it claims never to oversell. The others exist only in the lab.
+    pub fn is_safe(self) -> bool {
+        !matches!(self, Self::NoLock | Self::LostUpdate | Self::ProcessMutex)
+    }
+
+    /// Whether one turn serves everyone who is waiting on a server, not one buyer.
+    pub fn batches(self) -> bool {
+        !matches!(self, Self::NoLock | Self::LostUpdate)
+    }
+
+    /// Whether it counts the stock in Redis.
+    pub fn has_gate(self) -> bool {
+        !matches!(self, Self::DbOptimistic | Self::DbRowLock)
+    }
+}
+
+impl FromStr for Strategy {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let name = text.trim().to_lowercase().replace(['_', ' '], "-");
+        let known = Self::ALL
+            .into_iter()
+            .find(|strategy| strategy.name() == name);
+        known.ok_or_else(|| {
+            Invalid(format!(
+                "must be one of {}",
+                Self::ALL.map(Self::name).join(", ")
+            ))
+        })
+    }
+}
+
+impl TryFrom<String> for Strategy {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,118 @@
+//! Names and other short texts.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+use uuid::Uuid;
+
+use super::Invalid;
+
+/// Declares a text of 1 to `$longest` characters that `$clean` has accepted.
+macro_rules! text {
+    ($(#[$doc:meta])* $name:ident, $longest:literal, $clean:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
+        #[serde(try_from = "String")]
+        #[sqlx(transparent, no_pg_array)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub const LONGEST: usize = $longest;
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                let text = $clean(text.trim())?;
+                match text.chars().count() {
+                    0 => Err(Invalid("must not be empty".into())),
+                    1..=$longest => Ok(Self(text)),
+                    _ => Err(Invalid(format!("must be at most {} characters long", $longest))),
+                }
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = Invalid;
+
+            fn try_from(text: String) -> Result<Self, Invalid> {
+                text.parse()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                let text = ObjectBuilder::new().schema_type(Type::String);
+                text.min_length(Some(1)).max_length(Some($longest)).into()
+            }
+        }
+    };
+}
+
+text! {
+    /// A name that is safe in a path and in a Redis key: `a-z`, `0-9`, `-` and `_`.
+    Slug, 64, slug
+}
+text! {
+    /// What people call a sale.
+    Name, 200, printable
+}
+text! {
+    /// Who buys. Letter case counts, because other systems' user ids often differ only in it.
+    Buyer, 200, printable
+}
+text! {
+    /// Marks a purchase, so that a repeat of it is recognised.
+    Key, 255, printable
+}
+
+pub type SaleId = Slug;
+
+impl Slug {
+    pub fn random() -> Self {
+        Self(Uuid::new_v4().simple().to_string()[..12].into())
+    }
+}
+
+impl Buyer {
+    /// A new guest. The ledger knows guests by the prefix.
+    pub fn new_guest() -> Self {
+        Self(format!("guest-{}", Uuid::new_v4().simple()).into())
+    }
+}
+
+fn slug(text: &str) -> Result<Arc<str>, Invalid> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    match text.chars().find(|&c| !allowed(c)) {
+        Some(c) => Err(Invalid(format!(
+            "may hold only a-z, 0-9, '-' and '_', not {c:?}"
+        ))),
+        None => Ok(text.to_ascii_lowercase().into()),
+    }
+}
+
+/// Any script is welcome. An accent counts the same whether or not it was typed apart.
+fn printable(text: &str) -> Result<Arc<str>, Invalid> {
+    match text.chars().find(|c| c.is_control()) {
+        Some(c) => Err(Invalid(format!(
+            "must not hold the control character {c:?}"
+        ))),
+        None if unicode_normalization::is_nfc(text) => Ok(text.into()),
+        None => Ok(text.nfc().collect::<String>().into()),
+    }
+}

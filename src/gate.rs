@@ -1,0 +1,130 @@
+//! The shop's Redis: for each sale, a count of the units left.
+//!
+//! The gate keeps the crowd away from the sale's row in Postgres. It holds nothing else, so it can
+//! be built anew from the ledger at any moment, in one step, however many orders there are.
+
+use std::sync::LazyLock;
+
+use redis::{RedisResult, Script, aio::ConnectionLike};
+
+use crate::{
+    connection::Connection,
+    domain::{Books, Claim, GATE_LIFETIME, SaleId},
+};
+
+macro_rules! script {
+    ($file:literal) => {
+        LazyLock::new(|| Script::new(include_str!(concat!("../lua/gate/", $file))))
+    };
+}
+static TAKE: LazyLock<Script> = script!("take.lua");
+static READ: LazyLock<Script> = script!("read.lua");
+static DECREMENT: LazyLock<Script> = script!("decrement.lua");
+static GIVE_BACK: LazyLock<Script> = script!("give_back.lua");
+static INSTALL: LazyLock<Script> = script!("install.lua");
+
+/// One sale's gate.
+#[derive(Clone)]
+pub struct Gate<C = Connection> {
+    redis: C,
+    /// The braces in them keep all three in one slot of a cluster.
+    keys: [String; 3],
+}
+
+/// The gate at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reading {
+    pub epoch: i64,
+    pub left: i64,
+    pub returned: i64,
+}
+
+impl<C: ConnectionLike + Clone> Gate<C> {
+    pub fn new(redis: C, sale: &SaleId) -> Self {
+        let keys = ["stock", "gate", "lock"].map(|part| format!("seckill:{{{sale}}}:{part}"));
+        Self { redis, keys }
+    }
+
+    pub fn lock_name(&self) -> &str {
+        &self.keys[2]
+    }
+
+    /// Takes each of the quantities that fits, in one atomic step.
+    pub async fn take(&self, wanted: &[i64]) -> RedisResult<Option<Claim>> {
+        self.run(&TAKE, wanted).await.map(claim)
+    }
+
+    /// `None` if the gate is missing.
+    pub async fn read(&self) -> RedisResult<Option<Reading>> {
+        self.run(&READ, None::<i64>).await.map(reading)
+    }
+
+    /// Takes units unchecked. It does nothing if the gate was rebuilt since it was `seen`, or if
+    /// an `owner` is given and does not hold the sale's lock.
+    pub async fn decrement(
+        &self,
+        seen: Reading,
+        units: i64,
+        owner: Option<&str>,
+    ) -> RedisResult<Option<Claim>> {
+        self.run(&DECREMENT, (seen.epoch, units, owner))
+            .await
+            .map(claim)
+    }
+
+    /// Sets the stock to what was `seen` less `units`, whatever it has become since.
+    pub async fn overwrite(&self, seen: Reading, units: i64) -> RedisResult<Option<Claim>> {
+        let left = seen.left - units;
+        let mut set = redis::cmd("SET");
+        set.arg(&self.keys[0]).arg(left).arg("XX").arg("KEEPTTL");
+        let done: bool = set.query_async(&mut self.redis.clone()).await?;
+        Ok(done.then_some(Claim {
+            epoch: seen.epoch,
+            units,
+            left,
+        }))
+    }
+
+    /// Catches up with the units that the ledger has `returned` in all, and reads the gate.
+    pub async fn give_back(&self, epoch: i64, returned: i64) -> RedisResult<Option<Reading>> {
+        self.run(&GIVE_BACK, (epoch, returned, GATE_LIFETIME))
+            .await
+            .map(reading)
+    }
+
+    pub async fn install(&self, books: &Books) -> RedisResult<()> {
+        let left = books.stock - books.sold;
+        self.run(&INSTALL, (books.epoch, left, books.returned, GATE_LIFETIME))
+            .await
+    }
+
+    pub async fn remove(&self) -> RedisResult<()> {
+        redis::cmd("DEL")
+            .arg(&self.keys[..2])
+            .exec_async(&mut self.redis.clone())
+            .await
+    }
+
+    async fn run<T: redis::FromRedisValue>(
+        &self,
+        script: &Script,
+        arguments: impl redis::ToRedisArgs,
+    ) -> RedisResult<T> {
+        let mut call = script.key(&self.keys[..]);
+        call.arg(arguments);
+        call.invoke_async(&mut self.redis.clone()).await
+    }
+}
+
+fn reading(figures: Option<(i64, i64, i64)>) -> Option<Reading> {
+    figures.map(|(epoch, left, returned)| Reading {
+        epoch,
+        left,
+        returned,
+    })
+}
+
+fn claim(figures: Option<(i64, i64, i64)>) -> Option<Claim> {
+    let claim = figures.map(|(epoch, units, left)| Claim { epoch, units, left });
+    claim.filter(|claim| claim.units > 0)
+}

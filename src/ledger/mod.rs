@@ -1,0 +1,178 @@
+//! The shop's SQL. Postgres holds the truth about every sale and order.
+//!
+//! Each method is one statement, so a server that freezes or dies never keeps a row locked.
+
+mod books;
+mod orders;
+mod record;
+mod sales;
+
+use std::time::Duration;
+
+use sqlx::{
+    ConnectOptions, Connection, FromRow, PgConnection, PgPool, Postgres,
+    postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgPoolOptions, PgRow, PgSeverity},
+};
+use tokio::time::timeout;
+
+pub use books::Tally;
+pub use orders::Closing;
+pub use record::{Allowance, Decision, Receipt};
+
+use crate::domain::{Problem, SaleId};
+
+const POOL_SIZE: u32 = 8;
+const LONGEST_POOL_WAIT: Duration = Duration::from_secs(1);
+/// Above the `lock_timeout` of the SQL functions, whose failure at least has a known outcome.
+const LONGEST_QUERY: Duration = Duration::from_millis(2500);
+const UNAVAILABLE: Problem = Problem::Busy("Postgres is unreachable or overloaded.");
+
+type Query<'q, T> = sqlx::query::QueryAs<'q, Postgres, T, PgArguments>;
+
+/// A cheap handle.
+#[derive(Clone)]
+pub struct Ledger {
+    /// Apart, so that no amount of browsing keeps a purchase from a connection.
+    reading: PgPool,
+    writing: PgPool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("DATABASE_URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")]
+    Address,
+    #[error("cannot reach Postgres at {address}: {cause}. Start it, or correct DATABASE_URL")]
+    Unreachable { address: String, cause: String },
+    #[error("cannot set up the tables in Postgres: {0}")]
+    Migration(sqlx::migrate::MigrateError),
+}
+
+impl Ledger {
+    /// Connects, and brings the tables up to date.
+    pub async fn open(url: &str) -> Result<Self, OpenError> {
+        let (ledger, mut first) = Self::connect(url).await?;
+        sqlx::migrate!()
+            .run(&mut first)
+            .await
+            .map_err(OpenError::Migration)?;
+        Ok(ledger)
+    }
+
+    /// Connects to tables that a server has already made.
+    pub async fn open_existing(url: &str) -> Result<Self, OpenError> {
+        Ok(Self::connect(url).await?.0)
+    }
+
+    async fn connect(url: &str) -> Result<(Self, PgConnection), OpenError> {
+        let url = url.trim();
+        let options = url
+            .parse::<PgConnectOptions>()
+            .ok()
+            .filter(|_| url.starts_with("postgres"));
+        let options = options
+            .ok_or(OpenError::Address)?
+            .disable_statement_logging();
+        let unreachable = |cause: String| OpenError::Unreachable {
+            address: format!("{}:{}", options.get_host(), options.get_port()),
+            cause,
+        };
+        // A pool would hide the cause of a failure behind its own time-out.
+        let first = timeout(Duration::from_secs(5), options.connect()).await;
+        let first = first.map_err(|_| unreachable("no answer".into()))?;
+        let first = first.map_err(|error| unreachable(error.to_string()))?;
+        Ok((
+            Self {
+                reading: pool(options.clone()),
+                writing: pool(options),
+            },
+            first,
+        ))
+    }
+
+    pub async fn ping(&self) -> Result<(), Problem> {
+        self.read::<(i32,)>(sqlx::query_as("select 1"))
+            .await
+            .map(drop)
+    }
+
+    pub async fn cookie_secret(&self) -> Result<String, Problem> {
+        let rows = self
+            .read::<(String,)>(sqlx::query_as("select secret from cookie_secret"))
+            .await?;
+        Ok(only(rows, "cookie secret")?.0)
+    }
+
+    /// Runs a query that changes nothing. Any failure is `Busy`.
+    async fn read<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
+        run(&self.reading, query, LONGEST_QUERY)
+            .await
+            .map_err(|_| UNAVAILABLE)
+    }
+
+    /// Runs and commits a query. A failure is `Busy` only if it certainly changed nothing.
+    async fn write<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
+        run(&self.writing, query, LONGEST_QUERY).await
+    }
+}
+
+trait Row: for<'r> FromRow<'r, PgRow> + Send + Unpin {}
+
+impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin> Row for T {}
+
+fn only<T>(mut rows: Vec<T>, what: &'static str) -> Result<T, Problem> {
+    rows.pop().ok_or(Problem::NotFound(what))
+}
+
+fn slugs(sales: &[SaleId]) -> Vec<&str> {
+    sales.iter().map(SaleId::as_str).collect()
+}
+
+fn pool(options: PgConnectOptions) -> PgPool {
+    PgPoolOptions::new()
+        .max_connections(POOL_SIZE)
+        .acquire_timeout(LONGEST_POOL_WAIT)
+        // A connection that has just been used needs no test, which would cost a round trip.
+        .test_before_acquire(false)
+        .before_acquire(|connection, about| {
+            Box::pin(async move {
+                if about.idle_for > Duration::from_millis(100) {
+                    connection.ping().await?;
+                }
+                Ok(true)
+            })
+        })
+        .connect_lazy_with(options)
+}
+
+async fn run<T: Row>(
+    pool: &PgPool,
+    query: Query<'_, T>,
+    limit: Duration,
+) -> Result<Vec<T>, Problem> {
+    let mut connection = pool.acquire().await.map_err(|error| {
+        tracing::warn!(%error, "no connection to Postgres");
+        UNAVAILABLE
+    })?;
+    let Ok(result) = timeout(limit, query.fetch_all(&mut *connection)).await else {
+        tracing::warn!("Postgres did not answer in time");
+        // The pool would wait for the answer, perhaps for ever, before reusing the connection.
+        drop(connection.detach());
+        return Err(Problem::OutcomeUnknown);
+    };
+    result.map_err(|error| {
+        tracing::warn!(%error, "a query failed");
+        if was_rolled_back(&error) {
+            UNAVAILABLE
+        } else {
+            Problem::OutcomeUnknown
+        }
+    })
+}
+
+/// A broken connection, or a `FATAL` from a Postgres that is stopping, may follow the commit.
+fn was_rolled_back(error: &sqlx::Error) -> bool {
+    let said = error
+        .as_database_error()
+        .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+    said.is_some_and(|error| error.severity() == PgSeverity::Error)
+}
