@@ -1,0 +1,88 @@
+//! `seckill serve`: one shop server.
+
+use std::{
+    io::{self, IsTerminal},
+    sync::Arc,
+};
+
+use anyhow::Context;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::{Exit, services::Services};
+use crate::{
+    ledger::Ledger,
+    shop::{Shop, Stores},
+    web::{self, Credentials, Site},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "SECKILL_TOKEN must hold the operator's token.")]
+pub struct Args {
+    #[arg(
+        long,
+        env = "SECKILL_LISTEN",
+        default_value = "127.0.0.1:8080",
+        value_name = "ADDR"
+    )]
+    listen: String,
+    #[command(flatten)]
+    services: Services,
+    /// Allow the unsafe strategies and the lessons. Never for a real shop
+    #[arg(long)]
+    lab: bool,
+    /// What to log. `seckill=debug` adds a line for every request
+    #[arg(
+        long,
+        env = "SECKILL_LOG",
+        default_value = "seckill=info,error",
+        value_name = "FILTER"
+    )]
+    log: Targets,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let token = std::env::var("SECKILL_TOKEN")
+        .ok()
+        .filter(|token| !token.trim().is_empty());
+    let token = token.context(
+        "set SECKILL_TOKEN to a long random secret, such as the output of `openssl rand -hex 32`",
+    )?;
+
+    let redis = args.services.redis().await?;
+    let ledger = Ledger::open(args.services.database_url()?).await?;
+    let credentials = Credentials::new(token.trim(), &ledger.cookie_secret().await?);
+    let shop = Arc::new(Shop::new(Stores { redis, ledger }, args.lab));
+
+    let listener = web::listen(&args.listen).with_context(|| {
+        format!(
+            "cannot listen on {} (choose another address with --listen)",
+            args.listen
+        )
+    })?;
+    start_logging(args.log);
+    tracing::info!(address = %listener.local_addr()?, lab = args.lab, "serving");
+
+    let server = web::server(
+        Site {
+            shop: shop.clone(),
+            credentials,
+        },
+        listener,
+    )?;
+    tokio::select! {
+        stopped = server => stopped?,
+        () = shop.sweep() => {}
+    }
+    Ok(Exit::AllIsWell)
+}
+
+/// Text for a person at a terminal, and one JSON object a line for anything else.
+fn start_logging(filter: Targets) {
+    let format = tracing_subscriber::fmt::layer().with_writer(io::stderr);
+    let logs = tracing_subscriber::registry().with(filter);
+    if io::stderr().is_terminal() {
+        logs.with(format).init();
+    } else {
+        logs.with(format.json().flatten_event(true)).init();
+    }
+}

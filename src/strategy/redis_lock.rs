@@ -1,0 +1,34 @@
+//! Safe: read, check, decrement under a lock that all servers share.
+//!
+//! The lease frees the lock if its holder dies. It cannot stop a holder that was only frozen from
+//! waking up later, so the decrement also checks that the lock is still the holder's.
+
+use std::time::{Duration, Instant};
+
+use super::{Taken, no_lock::read_check_decrement};
+use crate::{
+    domain::Problem,
+    gate::Gate,
+    lock::{Lease, Locks},
+    metrics::METRICS,
+};
+
+const LEASE: Lease = Lease::Watchdog(Duration::from_secs(3));
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+pub async fn take(gate: &Gate, locks: &Locks, wanted: &[i64]) -> Taken {
+    let asked = Instant::now();
+    let lock = locks.lock(gate.lock_name(), LEASE)?;
+    let held = lock.acquire_within(LONGEST_WAIT).await?;
+    let held = held.ok_or(Problem::Busy("Another server holds the sale's lock."))?;
+    let got = Instant::now();
+
+    // If our write goes unanswered it may still land, so nobody may carry on under our name.
+    held.allow_hand_over(false);
+    let claim = read_check_decrement(gate, wanted, Some(held.owner())).await?;
+    held.allow_hand_over(true);
+
+    METRICS.lock_wait.observe((got - asked).as_secs_f64());
+    METRICS.lock_hold.observe(got.elapsed().as_secs_f64());
+    Ok(claim)
+}

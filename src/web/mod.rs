@@ -1,0 +1,56 @@
+//! The shop over HTTP.
+
+mod api;
+mod caller;
+mod operation;
+mod problem;
+mod trace;
+
+use std::{io, net::TcpListener, sync::Arc};
+
+use actix_web::{App, HttpServer, dev::Server, middleware::from_fn, web};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+pub use caller::Credentials;
+
+use crate::{domain::Problem, shop::Shop};
+
+/// Past this many, a new connection waits in the kernel's queue.
+const MOST_CONNECTIONS: usize = 16_000;
+
+/// What every handler can reach.
+pub struct Site {
+    pub shop: Arc<Shop>,
+    pub credentials: Credentials,
+}
+
+/// The server stops on SIGTERM, once it has answered the requests in flight.
+pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
+    let site = web::Data::new(site);
+    let workers = std::thread::available_parallelism()?.get();
+    let app = move || {
+        App::new()
+            .app_data(site.clone())
+            .wrap(from_fn(trace::request))
+            .configure(api::routes)
+            .configure(operation::routes)
+            .default_service(web::to(async || {
+                Err::<String, _>(Problem::NotFound("route"))
+            }))
+    };
+    let server = HttpServer::new(app)
+        .workers(workers)
+        .max_connections(MOST_CONNECTIONS / workers)
+        .tcp_nodelay(true)
+        .shutdown_timeout(10);
+    Ok(server.listen(listener)?.run())
+}
+
+/// Binds with room for a whole crowd to connect at once, and as many open files as are allowed.
+pub fn listen(address: &str) -> io::Result<TcpListener> {
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    _ = setrlimit(Resource::RLIMIT_NOFILE, most_files.min(1 << 16), most_files);
+    let listener = TcpListener::bind(address.trim())?;
+    nix::sys::socket::listen(&listener, nix::sys::socket::Backlog::MAXCONN)?;
+    Ok(listener)
+}
