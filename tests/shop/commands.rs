@@ -1,0 +1,139 @@
+//! `serve` and `audit`, and what an operator reads from a running shop.
+
+use reqwest::Method;
+use seckill::stack::Port;
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::support::{BINARY, Reply, TOKEN, World, stock_key};
+
+/// Runs the binary on the world's services, and returns its status and what it printed.
+async fn run(world: &World, words: &[&str]) -> (i32, String) {
+    let settings = [
+        ("REDIS_URL", world.redis.url()),
+        ("DATABASE_URL", world.postgres.url()),
+        ("SECKILL_TOKEN", TOKEN),
+    ];
+    let output = Command::new(BINARY)
+        .args(words)
+        .envs(settings)
+        .kill_on_drop(true)
+        .output()
+        .await
+        .unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
+}
+
+#[tokio::test]
+async fn what_keeps_it_from_starting_is_one_line_without_the_password() {
+    let world = World::start().await;
+    let port = Port::reserve().unwrap();
+    let (nobody, taken) = (
+        port.address().to_string(),
+        world.servers[0].address().to_string(),
+    );
+
+    for (words, causes) in [
+        (
+            [
+                "serve",
+                "--redis-url",
+                &format!("redis://:hunter2@{nobody}"),
+            ],
+            ["Redis", &nobody],
+        ),
+        (
+            [
+                "serve",
+                "--database-url",
+                &format!("postgres://me:hunter2@{nobody}/shop"),
+            ],
+            ["Postgres", &nobody],
+        ),
+        (
+            [
+                "serve",
+                "--database-url",
+                "mysql://me:hunter2@127.0.0.1/shop",
+            ],
+            ["DATABASE_URL", "postgres://"],
+        ),
+        (["serve", "--listen", &taken], [&taken, "--listen"]),
+        (["serve", "--lisen", "x"], ["--lisen", "--listen"]),
+        (["audit", "nothing", "--json"], ["nothing", "no such sale"]),
+    ] {
+        let (status, text) = run(&world, &words).await;
+        assert_eq!((status, text.lines().count()), (2, 1), "{text}");
+        assert!(
+            causes.iter().all(|cause| text.contains(cause)) && !text.contains("hunter2"),
+            "{text}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn audit_exits_with_its_verdict() {
+    let world = World::start().await;
+    let sale = world.sale(json!({"stock": 1, "guard": false})).await;
+    world.a.buy(&sale, "ada", 1).await;
+    let (status, text) = run(&world, &["audit", &sale]).await;
+    assert!(status == 0 && text.contains("exact"), "{text}");
+
+    world.run_redis(&["INCR", &stock_key(&sale)]).await;
+    world.a.buy(&sale, "bo", 1).await;
+    let (status, text) = run(&world, &["audit", &sale, "--json"]).await;
+    let audit: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(
+        (status, &audit["verdict"], &audit["oversold"]),
+        (1, &json!("oversold"), &json!(1))
+    );
+}
+
+#[tokio::test]
+async fn metrics_count_orders_refusals_and_lock_turns() {
+    let world = World::start().await;
+    let sale = world
+        .sale(json!({"stock": 1, "strategy": "redis-lock"}))
+        .await;
+    world.b.buy(&sale, "ada", 1).await;
+    world.b.buy(&sale, "bo", 1).await;
+
+    let metrics = world.b.get("/metrics").await.body;
+    let lines = Vec::from_iter(metrics.as_str().unwrap().lines());
+    for line in [
+        "seckill_orders_total 1",
+        "seckill_refusals_total{code=\"sold_out\"} 1",
+        "seckill_lock_hold_seconds_count 2",
+    ] {
+        assert!(lines.contains(&line), "no {line} in {lines:#?}");
+    }
+}
+
+#[tokio::test]
+async fn a_failure_is_logged_as_json_under_its_request_id() {
+    let world = World::start().await;
+    world.postgres.kill();
+    let reply = Reply::to(world.b.anonymous(Method::GET, "/readyz")).await;
+
+    let id = reply.headers["x-request-id"].to_str().unwrap();
+    let log = world.servers[1].log();
+    let line: Value =
+        serde_json::from_str(log.lines().find(|line| line.contains(id)).unwrap()).unwrap();
+    assert_eq!(
+        (&line["status"], &line["path"]),
+        (&json!(503), &json!("/readyz"))
+    );
+}
+
+#[tokio::test]
+async fn the_api_describes_its_buy_route() {
+    let world = World::start().await;
+    let api = world.b.get("/openapi.json").await.body;
+    let answers = api["paths"]["/api/sales/{id}/orders"]["post"]["responses"]
+        .as_object()
+        .unwrap();
+    assert_eq!(Vec::from_iter(answers.keys()), ["200", "201", "4XX", "503"]);
+}
