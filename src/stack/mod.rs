@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod cluster;
 #[cfg(feature = "download")]
 mod download;
 mod folder;
@@ -24,16 +25,20 @@ mod process;
 mod programs;
 mod proxy;
 mod redis;
+mod replication;
+mod sentinel;
 mod service;
 mod shop;
 
 pub use self::{
+    cluster::Cluster,
     folder::Folder,
     port::Port,
     postgres::Postgres,
     programs::Programs,
     proxy::Proxy,
     redis::{Redis, RedisSettings},
+    sentinel::Sentinel,
     service::Service,
     shop::Shop,
 };
