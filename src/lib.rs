@@ -19,6 +19,8 @@ pub mod ledger;
 #[cfg(feature = "shop")]
 pub mod metrics;
 #[cfg(feature = "shop")]
+pub mod race;
+#[cfg(feature = "shop")]
 pub mod shop;
 #[cfg(feature = "shop")]
 pub mod stack;

@@ -1,6 +1,7 @@
 //! Arguments and terminal output. This is where the other modules are wired together.
 
 mod audit;
+mod race;
 mod serve;
 mod services;
 
@@ -18,6 +19,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Send a crowd at each strategy, and show which ones oversell
+    Race(Box<race::Args>),
     /// Run one shop server on your own Redis and Postgres
     Serve(Box<serve::Args>),
     /// Print a sale's books and verdict
@@ -63,6 +66,7 @@ fn parse() -> anyhow::Result<Command> {
 #[tokio::main(flavor = "current_thread")]
 async fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
+        Command::Race(args) => race::run(*args).await,
         Command::Serve(args) => serve::run(*args).await,
         Command::Audit(args) => audit::run(args).await,
         Command::Completions { shell } => {

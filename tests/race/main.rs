@@ -1,8 +1,14 @@
 //! The services that start themselves, and the races run on them.
 #![cfg(feature = "shop")]
 
+mod command;
+mod faults;
+mod own_stack;
 mod proxy;
+mod running_shops;
 mod stack;
+mod stand_in;
+mod strangers;
 
 use std::time::Duration;
 

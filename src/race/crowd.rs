@@ -1,0 +1,267 @@
+//! The buyers: each connection takes the next click, and repeats it until it gets a yes or a no.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use futures_util::future::join_all;
+use hyper::{Method, Uri, body::Bytes, header::HeaderValue};
+use serde::Serialize;
+use tokio::{
+    sync::{Semaphore, watch},
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Plan, Target,
+    answer::{Answer, BUYER, Receipt},
+    http::Link,
+    target::pause_since,
+};
+use crate::domain::Strategy;
+
+/// Where a race has got to, for a progress display.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Progress {
+    pub strategy: Strategy,
+    /// Counted from 1; 0 before the race starts.
+    pub round: u32,
+    pub clicks: u32,
+    /// Clicks that have had a yes or a no.
+    pub answered: u32,
+    /// Units in the orders that the shop has said it created.
+    pub units_sold: i64,
+}
+
+/// One crowd at one sale.
+pub(super) struct Rush {
+    pub plan: Arc<Plan>,
+    pub target: Arc<Target>,
+    pub sale: String,
+    pub clicks: Clicks,
+    pub progress: watch::Sender<Progress>,
+    /// Each click takes a permit. Faults hold some back, so as to strike in mid-sale.
+    pub turnstile: Semaphore,
+    pub started: Instant,
+    pub next_click: AtomicU32,
+}
+
+pub(super) enum Clicks {
+    Planned,
+    /// One more click by each of these buyers.
+    Again(Vec<u32>),
+}
+
+/// What a crowd heard.
+#[derive(Default)]
+pub(super) struct Heard {
+    pub receipts: Vec<Receipt>,
+    /// Every reply by its code, those to retries included.
+    pub codes: BTreeMap<String, u64>,
+    pub gave_up: bool,
+}
+
+impl Heard {
+    pub fn add(&mut self, mut more: Self) {
+        self.receipts.append(&mut more.receipts);
+        more.codes
+            .iter()
+            .for_each(|(code, times)| self.count(code, *times));
+        self.gave_up |= more.gave_up;
+    }
+
+    fn count(&mut self, code: &str, times: u64) {
+        match self.codes.get_mut(code) {
+            Some(count) => *count += times,
+            None => drop(self.codes.insert(code.to_owned(), times)),
+        }
+    }
+}
+
+/// The connections, dealt out evenly over the servers and kept from round to round.
+pub(super) struct Crowd(Vec<Connection>);
+
+struct Connection {
+    server: usize,
+    link: Link,
+}
+
+impl Crowd {
+    pub fn new(plan: &Plan, target: &Target) -> Self {
+        let servers = 0..plan.connections.min(plan.clicks()) as usize;
+        Self(
+            servers
+                .map(|server| Connection {
+                    server,
+                    link: target.link(server),
+                })
+                .collect(),
+        )
+    }
+
+    /// Connects beforehand, so that the first clicks leave together. A server that is slow to
+    /// accept is not waited for.
+    pub async fn line_up(&mut self) {
+        let connecting = join_all(
+            self.0
+                .iter_mut()
+                .map(|connection| connection.link.connect()),
+        );
+        let _ = timeout(Duration::from_millis(500), connecting).await;
+    }
+
+    pub async fn rush(&mut self, rush: &Arc<Rush>) -> Result<Heard> {
+        let go_home = CancellationToken::new();
+        let mut tasks = JoinSet::new();
+        for mut connection in self.0.drain(..) {
+            let (rush, go_home) = (rush.clone(), go_home.child_token());
+            tasks.spawn(async move {
+                let mut heard = Heard::default();
+                let ended = go_home
+                    .run_until_cancelled(connection.click_on(&rush, &mut heard))
+                    .await;
+                heard.gave_up = ended.is_none();
+                ended.transpose().map(|_| (connection, heard))
+            });
+        }
+
+        let mut all = Heard::default();
+        let mut stalled = std::pin::pin!(rush.stalled());
+        loop {
+            tokio::select! {
+                () = &mut stalled, if !go_home.is_cancelled() => go_home.cancel(),
+                task = tasks.join_next() => {
+                    let Some(task) = task else { break };
+                    let (connection, heard) = task??;
+                    self.0.push(connection);
+                    all.add(heard);
+                }
+            }
+        }
+        self.0.sort_by_key(|connection| connection.server);
+        Ok(all)
+    }
+}
+
+impl Rush {
+    /// Lets in everyone who is still to come.
+    pub fn open_turnstile(&self) {
+        self.turnstile.add_permits(Semaphore::MAX_PERMITS / 2);
+    }
+
+    /// The next click's buyer, and when it is or was due.
+    async fn next(&self) -> Option<(u32, Instant)> {
+        self.turnstile.acquire().await.ok()?.forget();
+        let click = self.next_click.fetch_add(1, Ordering::Relaxed);
+        let (buyer, rate) = match &self.clicks {
+            Clicks::Planned if click < self.plan.clicks() => {
+                (self.plan.buyer_of(click), self.plan.rate)
+            }
+            Clicks::Planned => return None,
+            Clicks::Again(buyers) => (*buyers.get(click as usize)?, None),
+        };
+        // A click that finds no free connection is late, and its wait counts against the shop.
+        let Some(rate) = rate else {
+            return Some((buyer, Instant::now()));
+        };
+        let due = self.started + Duration::from_secs(click.into()) / rate;
+        if due > Instant::now() {
+            sleep_until(due).await;
+        }
+        Some((buyer, due))
+    }
+
+    async fn stalled(&self) {
+        let mut progress = self.progress.subscribe();
+        while timeout(self.plan.patience, progress.changed())
+            .await
+            .is_ok()
+        {
+            sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    pub fn micros(&self, at: Instant) -> u64 {
+        (at - self.started).as_micros() as u64
+    }
+}
+
+impl Connection {
+    async fn click_on(&mut self, rush: &Rush, heard: &mut Heard) -> Result<()> {
+        let path = format!("/api/sales/{}/orders", rush.sale);
+        let route = self.link.url.route(&path)?;
+        while let Some((buyer, due)) = rush.next().await {
+            let quantity = rush.plan.quantities.of(buyer);
+            let key = HeaderValue::try_from(format!("{}-{buyer}", rush.sale))?;
+            let body = Bytes::from(format!(
+                r#"{{"buyer":"{BUYER}{buyer}","quantity":{quantity}}}"#
+            ));
+            // Written first, so that a click which is cut short leaves a receipt too.
+            let (index, sent) = (heard.receipts.len(), rush.micros(Instant::now()));
+            heard.receipts.push(Receipt {
+                buyer,
+                answer: Answer::Unknown,
+                due: rush.micros(due),
+                sent,
+                answered: sent,
+            });
+
+            let mut in_doubt = false;
+            for attempt in 0.. {
+                // Retries go round the servers, as they would behind a load balancer.
+                let (answer, created) = if attempt % rush.target.urls().len() == 0 {
+                    buy(&mut self.link, route.clone(), &key, &body, heard).await?
+                } else {
+                    let mut link = rush.target.link(self.server + attempt);
+                    let route = link.url.route(&path)?;
+                    Box::pin(buy(&mut link, route, &key, &body, heard)).await?
+                };
+                in_doubt |= answer == Answer::Unknown;
+                let receipt = &mut heard.receipts[index];
+                receipt.answered = rush.micros(Instant::now());
+                receipt.answer = if in_doubt && !answer.is_final() {
+                    Answer::Unknown
+                } else {
+                    answer
+                };
+                if answer.is_final() {
+                    rush.progress.send_modify(|progress| {
+                        progress.answered += 1;
+                        progress.units_sold += if created { quantity } else { 0 };
+                    });
+                    break;
+                }
+                sleep(pause_since(due).mul_f32(1.0 + fastrand::f32())).await;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One request's answer, and whether it made an order.
+async fn buy(
+    link: &mut Link,
+    route: Uri,
+    key: &HeaderValue,
+    body: &Bytes,
+    heard: &mut Heard,
+) -> Result<(Answer, bool)> {
+    let Ok(reply) = link
+        .send(Method::POST, route, Some(key.clone()), body.clone())
+        .await
+    else {
+        heard.count("no_answer", 1);
+        return Ok((Answer::Unknown, false));
+    };
+    let (answer, code) = Answer::read(&reply).map_err(|error| anyhow!("{} {error}", link.url))?;
+    heard.count(&code, 1);
+    Ok((answer, reply.status == 201))
+}

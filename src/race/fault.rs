@@ -1,0 +1,236 @@
+//! The faults, and how they are timed so that each strikes in the middle of a sale.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use anyhow::{Context, Result};
+use serde::{Serialize, Serializer};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{Venue, answer::Receipt, crowd::Rush, timing::millis, words::duration};
+use crate::{
+    domain::Invalid,
+    stack::{Proxy, Service},
+};
+
+const OUTAGE: Duration = Duration::from_millis(500);
+/// Longer than the lease of a sale's lock.
+const FREEZE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    KillServer,
+    FreezeServer,
+    FlushRedis,
+    RollbackRedis,
+    FailoverRedis,
+    RestartPostgres,
+    DropReplies,
+}
+
+/// A fault as it happened. `drop-replies` strikes once for each link that it can reach.
+#[derive(Clone, Debug, Serialize)]
+pub struct Blow {
+    pub fault: Fault,
+    pub round: u32,
+    pub what: String,
+    /// From the start of the round.
+    pub at_ms: f64,
+    pub units_sold_before: i64,
+    pub lasted_ms: f64,
+    /// From its end until a new click got an order, if one did.
+    pub recovery_ms: Option<f64>,
+    /// From its end to the round's last order.
+    pub last_order_ms: Option<f64>,
+}
+
+impl Fault {
+    pub const ALL: [Self; 7] = [
+        Self::KillServer,
+        Self::FreezeServer,
+        Self::FlushRedis,
+        Self::RollbackRedis,
+        Self::FailoverRedis,
+        Self::RestartPostgres,
+        Self::DropReplies,
+    ];
+    /// Enough for a click in every slice of the sale, however many blows the fault has.
+    pub(super) const ORDERS_NEEDED: u32 = 10;
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::KillServer => "kill-server",
+            Self::FreezeServer => "freeze-server",
+            Self::FlushRedis => "flush-redis",
+            Self::RollbackRedis => "rollback-redis",
+            Self::FailoverRedis => "failover-redis",
+            Self::RestartPostgres => "restart-postgres",
+            Self::DropReplies => "drop-replies",
+        }
+    }
+}
+
+/// Cuts the sale into slices of clicks: for each blow, one before it, one that it catches in
+/// flight and one that meets the damage. The last slice is held back to show the recovery.
+pub(super) async fn strike_all(
+    venue: &Venue,
+    rush: &Rush,
+    over: &CancellationToken,
+) -> Result<Vec<Blow>> {
+    let parts = |fault| {
+        if fault == Fault::DropReplies {
+            venue.proxies().len()
+        } else {
+            1
+        }
+    };
+    let faults = rush.plan.faults.iter();
+    let planned: Vec<_> = faults
+        .flat_map(|&fault| (0..parts(fault)).map(move |part| (fault, part)))
+        .collect();
+    let slice = rush.plan.clicks_while_in_stock() / (3 * planned.len() as u32 + 1);
+    let mut blows = Vec::new();
+
+    for (fault, part) in planned {
+        if let Fault::FailoverRedis | Fault::RollbackRedis = fault {
+            venue.redis().mend().await?;
+        }
+        if fault == Fault::RollbackRedis {
+            venue
+                .redis()
+                .primary_of(&rush.sale)
+                .await?
+                .query::<()>(&["SAVE"])
+                .await?;
+        }
+        let cue = (3 * blows.len() as u32 + 1) * slice;
+        rush.turnstile.add_permits(2 * slice as usize);
+        let mut progress = rush.progress.subscribe();
+        let reached = async {
+            progress
+                .wait_for(|progress| progress.answered >= cue)
+                .await
+                .map(|now| *now)
+        };
+        let Some(Ok(before)) = over.run_until_cancelled(reached).await else {
+            break;
+        };
+
+        rush.turnstile.add_permits(slice as usize);
+        let struck = Instant::now();
+        let what = strike(venue, &rush.sale, fault, part)
+            .await
+            .with_context(|| format!("{fault} went wrong"))?;
+        // The crowd's patience runs from the fault's end.
+        rush.progress.send_modify(|_| {});
+        blows.push(Blow {
+            fault,
+            round: before.round,
+            what,
+            at_ms: millis(rush.micros(struck)),
+            units_sold_before: before.units_sold,
+            lasted_ms: millis(struck.elapsed().as_micros() as u64),
+            recovery_ms: None,
+            last_order_ms: None,
+        });
+    }
+    Ok(blows)
+}
+
+/// Returns once the fault is over, and says what was done.
+async fn strike(venue: &Venue, sale: &str, fault: Fault, part: usize) -> Result<String> {
+    let server = fastrand::usize(..venue.shops().len());
+    let (shop, server) = (&venue.shops()[server], server + 1);
+    Ok(match fault {
+        Fault::KillServer => {
+            crash_and_restart(shop).await?;
+            format!("killed server {server} and started it again")
+        }
+        Fault::FreezeServer => {
+            shop.freeze();
+            sleep(FREEZE).await;
+            shop.thaw();
+            format!("froze server {server}")
+        }
+        Fault::FlushRedis => {
+            venue
+                .redis()
+                .primary_of(sale)
+                .await?
+                .query::<()>(&["FLUSHALL"])
+                .await?;
+            "emptied Redis".into()
+        }
+        Fault::RollbackRedis => {
+            venue.redis().primary_of(sale).await?.restart().await?;
+            "restarted Redis from an old snapshot".into()
+        }
+        Fault::FailoverRedis => {
+            venue.redis().fail_over(sale).await?;
+            "killed the primary Redis; a replica took over".into()
+        }
+        Fault::RestartPostgres => {
+            crash_and_restart(venue.postgres()).await?;
+            "crashed Postgres and started it again".into()
+        }
+        Fault::DropReplies => {
+            let (whose, proxies) = &venue.proxies()[part];
+            proxies.iter().for_each(Proxy::drop_replies);
+            sleep(OUTAGE).await;
+            proxies.iter().for_each(Proxy::resume);
+            format!("lost every reply from {whose}")
+        }
+    })
+}
+
+async fn crash_and_restart(service: &Service) -> Result<()> {
+    service.kill();
+    sleep(OUTAGE).await;
+    service.restart().await
+}
+
+impl Blow {
+    /// `orders` are the round's first confirmations, the earliest first.
+    pub(super) fn time_recovery(&mut self, orders: &[&Receipt]) {
+        let end = self.at_ms + self.lasted_ms;
+        // An order that was already on its way says nothing about recovery.
+        let mut later = orders.iter().filter(|click| millis(click.sent) >= end);
+        let since_end =
+            |click: &&Receipt| ((millis(click.answered) - end).max(0.0) * 10.0).round() / 10.0;
+        (self.recovery_ms, self.last_order_ms) =
+            (later.next().map(since_end), orders.last().map(since_end));
+    }
+
+    pub fn recovery(&self) -> String {
+        self.recovery_ms.map_or("no order after it".into(), |ms| {
+            format!("selling {} later", duration(ms))
+        })
+    }
+}
+
+impl FromStr for Fault {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let name = text.trim().to_lowercase().replace(['_', ' '], "-");
+        let known = Self::ALL.into_iter().find(|fault| fault.name() == name);
+        known.ok_or_else(|| {
+            Invalid(format!(
+                "must be one of {}",
+                Self::ALL.map(Self::name).join(", ")
+            ))
+        })
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Serialize for Fault {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}

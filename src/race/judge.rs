@@ -1,0 +1,373 @@
+//! The verdict on one round, from three books: the clients' receipts, the orders, and the gate.
+
+use serde::Serialize;
+
+use super::{
+    Plan,
+    answer::{Answer, BUYER, OrderId, Receipt},
+    words::{count, number},
+};
+use crate::domain::{Audit, Verdict};
+
+const MOST_NAMED: usize = 200;
+
+/// A live order.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Row {
+    /// `None` for someone outside the crowd.
+    pub buyer: Option<u32>,
+    pub id: OrderId,
+    pub quantity: i64,
+}
+
+/// A stranger's shop may offer neither of the last two.
+pub(super) struct Books<'a> {
+    /// Sorted by buyer.
+    pub receipts: &'a [Receipt],
+    /// In the order of sale.
+    pub orders: Option<&'a [Row]>,
+    pub audit: Option<&'a Audit>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// Everything that was wrong, the worst first, in words.
+    pub findings: Vec<String>,
+    pub stock: i64,
+    pub units_sold: i64,
+    /// Units sold beyond the stock.
+    pub oversold: i64,
+    /// The audit's figures, if the shop has one.
+    pub gate_stock: Option<i64>,
+    pub lowest_stock: Option<i64>,
+    pub guard_refusals: Option<i64>,
+    pub rebuilds: Option<i64>,
+    #[serde(flatten)]
+    pub buyers: Buyers,
+    /// Units in the orders that clients were told of.
+    pub units_confirmed: i64,
+    /// Orders in the shop's list, if it has one.
+    pub orders_listed: Option<usize>,
+    /// Orders that a client was told of and the shop lacks.
+    pub lost_orders: usize,
+    /// Second orders for one key.
+    pub duplicates: usize,
+    /// How many orders were for units that did not exist, and the first of them.
+    pub phantom_orders: usize,
+    pub phantoms: Vec<Phantom>,
+}
+
+/// How many buyers ended with each kind of answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Buyers {
+    pub confirmed: u32,
+    pub refused: u32,
+    pub busy: u32,
+    pub unknown: u32,
+    /// They were still in line when the crowd gave up.
+    pub unsent: u32,
+}
+
+/// An order that reaches past the stock: its units are numbers `first_unit` to `last_unit`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Phantom {
+    pub buyer: String,
+    pub first_unit: i64,
+    pub last_unit: i64,
+}
+
+/// Higher is worse.
+pub(super) fn severity(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Exact => 0,
+        Verdict::Inconclusive | Verdict::Settling => 1,
+        Verdict::Drifted => 2,
+        Verdict::Undersold => 3,
+        Verdict::LostOrders => 4,
+        Verdict::Oversold => 5,
+    }
+}
+
+pub(super) fn judge(plan: &Plan, books: &Books) -> Judgement {
+    let told = orders_told(plan, books.receipts);
+    let sold = books.orders.unwrap_or(&told);
+    let (told_index, sold_index) = (index(&told), index(sold));
+    let units_sold = units(sold).max(books.audit.map_or(0, |audit| audit.units_sold));
+    let mut phantoms = phantoms(plan.stock, sold);
+    let named: Vec<_> = phantoms.by_ref().take(MOST_NAMED).collect();
+
+    let mut judgement = Judgement {
+        verdict: Verdict::Exact,
+        findings: Vec::new(),
+        stock: plan.stock,
+        units_sold,
+        oversold: (units_sold - plan.stock).max(0),
+        gate_stock: books.audit.and_then(|audit| audit.gate_stock),
+        lowest_stock: books.audit.map(|audit| audit.lowest_stock),
+        guard_refusals: books.audit.map(|audit| audit.guard_refusals),
+        rebuilds: books.audit.map(|audit| audit.rebuilds),
+        buyers: last_answers(plan, books.receipts),
+        units_confirmed: units(&told),
+        orders_listed: books.orders.map(<[Row]>::len),
+        lost_orders: told_index
+            .iter()
+            .filter(|order| sold_index.binary_search(order).is_err())
+            .count(),
+        duplicates: second_orders(&told_index).max(second_orders(&sold_index)),
+        phantom_orders: named.len() + phantoms.count(),
+        phantoms: named,
+    };
+    let mut findings = broken_promises(&judgement, books, &sold_index);
+    findings.extend(
+        books
+            .audit
+            .and_then(|audit| audit_finding(audit, &judgement, books.orders)),
+    );
+    findings.extend(stock_left_finding(plan, &judgement, books));
+    findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(severity(*verdict)));
+    judgement.verdict = findings
+        .first()
+        .map_or(Verdict::Exact, |(verdict, _)| *verdict);
+    judgement.findings = findings.into_iter().map(|(_, words)| words).collect();
+    judgement
+}
+
+type Finding = (Verdict, String);
+/// Orders sorted by buyer, for looking up.
+type Index = Vec<(Option<u32>, OrderId)>;
+
+fn broken_promises(round: &Judgement, books: &Books, sold: &Index) -> Vec<Finding> {
+    let has_order = |buyer| {
+        sold.binary_search_by_key(&Some(buyer), |(buyer, _)| *buyer)
+            .is_ok()
+    };
+    let refused_in_vain = by_buyer(books.receipts).filter(|clicks| {
+        let only_busy = clicks.iter().all(|click| click.answer == Answer::Busy);
+        (only_busy || clicks.iter().any(|click| click.answer.is_no())) && has_order(clicks[0].buyer)
+    });
+    let mut ids: Vec<_> = sold.iter().map(|(_, id)| id).collect();
+    ids.sort_unstable();
+    let shared_ids = ids.windows(2).filter(|pair| pair[0] == pair[1]).count();
+    [
+        (
+            Verdict::Oversold,
+            round.oversold as usize,
+            "unit",
+            "sold beyond the stock",
+        ),
+        (
+            Verdict::Oversold,
+            round.duplicates,
+            "repeated key",
+            "got a second order",
+        ),
+        (
+            Verdict::LostOrders,
+            round.lost_orders,
+            "confirmed order",
+            "missing from the shop's list",
+        ),
+        (
+            Verdict::LostOrders,
+            refused_in_vain.count(),
+            "buyer",
+            "got both a refusal and an order for one key",
+        ),
+        (
+            Verdict::LostOrders,
+            shared_ids,
+            "order",
+            "had the id of another",
+        ),
+    ]
+    .into_iter()
+    .filter(|(_, times, ..)| *times > 0)
+    .map(|(verdict, times, noun, words)| (verdict, format!("{} {words}", count(times, noun))))
+    .collect()
+}
+
+fn audit_finding(audit: &Audit, round: &Judgement, orders: Option<&[Row]>) -> Option<Finding> {
+    let (sold, left) = (
+        number(audit.units_sold),
+        number(round.stock - audit.units_sold),
+    );
+    let disagreement = |book, units| {
+        format!(
+            "the audit counts {sold} units sold, and {book} {}",
+            number(units)
+        )
+    };
+    Some(match (audit.final_verdict(), audit.gate_stock) {
+        (Verdict::Oversold, _) if round.oversold > 0 || round.duplicates > 0 => return None,
+        (Verdict::Oversold, _) => (
+            Verdict::Oversold,
+            "the shop's own audit says oversold".into(),
+        ),
+        _ if audit.units_sold < round.units_confirmed => (
+            Verdict::LostOrders,
+            disagreement("the receipts", round.units_confirmed),
+        ),
+        (Verdict::Exact, gate)
+            if gate.is_none_or(|gate| gate == round.stock - audit.units_sold) =>
+        {
+            let listed = orders
+                .map(units)
+                .filter(|listed| *listed != audit.units_sold)?;
+            (Verdict::Drifted, disagreement("the orders", listed))
+        }
+        (_, None) => (Verdict::Drifted, "the gate is missing from Redis".into()),
+        (_, Some(gate)) => {
+            let too_low = gate < round.stock - audit.units_sold;
+            let verdict = if too_low {
+                Verdict::Undersold
+            } else {
+                Verdict::Drifted
+            };
+            (
+                verdict,
+                format!(
+                    "the gate says {} left, and the orders say {left}",
+                    number(gate)
+                ),
+            )
+        }
+    })
+}
+
+/// Nothing is cancelled in a race, so what is left at the end was there all along.
+fn stock_left_finding(plan: &Plan, round: &Judgement, books: &Books) -> Option<Finding> {
+    let left = plan.stock - round.units_sold;
+    let turned_away = books
+        .receipts
+        .iter()
+        .filter(|click| click.answer == Answer::SoldOut);
+    let least_refused = turned_away
+        .map(|click| plan.quantities.of(click.buyer))
+        .min();
+    let Buyers {
+        busy,
+        unknown,
+        unsent,
+        ..
+    } = round.buyers;
+    // With only receipts to go by, an unanswered click may hold the units that seem to be left.
+    let left_is_known = unknown == 0 || books.orders.is_some() || books.audit.is_some();
+
+    Some(
+        if left_is_known && least_refused.is_some_and(|quantity| quantity <= left) {
+            (
+                Verdict::Undersold,
+                format!("buyers were turned away with {} left", count(left, "unit")),
+            )
+        } else if busy + unknown + unsent > 0 {
+            (
+                Verdict::Inconclusive,
+                format!(
+                    "{} never got a yes or a no",
+                    count(busy + unknown + unsent, "buyer")
+                ),
+            )
+        } else if least_refused.is_none() && (left > 0 || round.buyers.confirmed == 0) {
+            (
+                Verdict::Inconclusive,
+                format!("the stock never ran out ({} left)", count(left, "unit")),
+            )
+        } else {
+            return None;
+        },
+    )
+}
+
+fn by_buyer(receipts: &[Receipt]) -> impl Iterator<Item = &[Receipt]> {
+    receipts.chunk_by(|a, b| a.buyer == b.buyer)
+}
+
+fn last_answers(plan: &Plan, receipts: &[Receipt]) -> Buyers {
+    let mut buyers = Buyers {
+        unsent: plan.buyers,
+        ..Buyers::default()
+    };
+    for clicks in by_buyer(receipts) {
+        let any = |test: fn(Answer) -> bool| clicks.iter().any(|click| test(click.answer));
+        buyers.unsent -= 1;
+        if any(|answer| answer.order().is_some()) {
+            buyers.confirmed += 1;
+        } else if any(Answer::is_no) {
+            buyers.refused += 1;
+        } else if any(|answer| answer == Answer::Unknown) {
+            buyers.unknown += 1;
+        } else {
+            buyers.busy += 1;
+        }
+    }
+    buyers
+}
+
+/// The receipt that first told of each order, the earliest first. `receipts` is sorted by buyer.
+pub(super) fn first_confirmations(receipts: &[Receipt]) -> Vec<&Receipt> {
+    let is_first = |clicks: &[Receipt], at: usize| {
+        let earlier = |(other, click): (usize, &Receipt)| {
+            click.answer == clicks[at].answer && (click.answered, other) < (clicks[at].answered, at)
+        };
+        clicks[at].answer.order().is_some() && !clicks.iter().enumerate().any(earlier)
+    };
+    let firsts = by_buyer(receipts).flat_map(|clicks| {
+        (0..clicks.len())
+            .filter(move |at| is_first(clicks, *at))
+            .map(|at| &clicks[at])
+    });
+    let mut firsts: Vec<_> = firsts.collect();
+    firsts.sort_unstable_by_key(|click| click.answered);
+    firsts
+}
+
+fn orders_told(plan: &Plan, receipts: &[Receipt]) -> Vec<Row> {
+    let row = |click: &Receipt| {
+        Some(Row {
+            buyer: Some(click.buyer),
+            id: click.answer.order()?,
+            quantity: plan.quantities.of(click.buyer),
+        })
+    };
+    first_confirmations(receipts)
+        .into_iter()
+        .filter_map(row)
+        .collect()
+}
+
+fn index(orders: &[Row]) -> Index {
+    let mut index: Index = orders.iter().map(|order| (order.buyer, order.id)).collect();
+    index.sort_unstable();
+    index
+}
+
+fn second_orders(orders: &Index) -> usize {
+    orders
+        .windows(2)
+        .filter(|pair| pair[0].0.is_some() && pair[0].0 == pair[1].0)
+        .count()
+}
+
+fn units(orders: &[Row]) -> i64 {
+    orders.iter().map(|order| order.quantity).sum()
+}
+
+fn phantoms(stock: i64, orders: &[Row]) -> impl Iterator<Item = Phantom> {
+    let mut last_unit = 0;
+    orders.iter().filter_map(move |order| {
+        last_unit += order.quantity;
+        (last_unit > stock).then(|| Phantom {
+            buyer: order
+                .buyer
+                .map_or("someone outside the crowd".into(), |buyer| {
+                    format!("{BUYER}{buyer}")
+                }),
+            first_unit: last_unit - order.quantity + 1,
+            last_unit,
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests;

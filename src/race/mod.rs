@@ -1,0 +1,248 @@
+//! The load generator: sends the same crowd at each strategy over HTTP, and judges each sale.
+//!
+//! It measures and judges, and prints nothing.
+//!
+//! ```no_run
+//! use seckill::race::{Plan, Race, Rounds, Target};
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! let target = Target::new(["127.0.0.1:8081", "127.0.0.1:8082"], Some("the operator's token"))?;
+//! let mut race = Race::new(Plan { rounds: Rounds::Exactly(3), ..Plan::default() });
+//! race.run(&target).await?;
+//! for run in &race.results().runs {
+//!     println!("{}: {}", run.strategy, run.headline());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod answer;
+mod chart;
+mod crowd;
+mod fault;
+mod http;
+mod judge;
+mod plan;
+mod report;
+mod results;
+mod round;
+mod target;
+mod timing;
+mod venue;
+pub mod words;
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use tokio::sync::watch;
+
+pub use self::{
+    crowd::Progress,
+    fault::{Blow, Fault},
+    http::ShopUrl,
+    judge::{Buyers, Judgement, Phantom},
+    plan::{Keep, Plan, Quantities, Rounds},
+    report::Report,
+    results::{Expectation, Outcome, Results, Round, Run},
+    target::Target,
+    timing::{Bucket, Moment, Speed},
+    venue::{Topology, Venue},
+};
+use self::{round::Track, target::Abilities, timing::Stopwatch};
+use crate::domain::{Strategy, Verdict};
+
+pub struct Race {
+    plan: Plan,
+    progress: watch::Sender<Progress>,
+    servers: usize,
+    has: Abilities,
+    notes: Vec<String>,
+    lanes: Vec<Lane>,
+}
+
+/// One strategy's rounds so far.
+struct Lane {
+    strategy: Strategy,
+    guard: bool,
+    rounds: u32,
+    rounds_oversold: u32,
+    stopwatch: Stopwatch,
+    worst: Option<Round>,
+    blows: Vec<Blow>,
+    /// A shop that left one crowd waiting is not sent another.
+    abandoned: bool,
+}
+
+impl Race {
+    pub fn new(plan: Plan) -> Self {
+        let (progress, has) = Default::default();
+        Self {
+            plan,
+            progress,
+            has,
+            servers: 0,
+            notes: Vec::new(),
+            lanes: Vec::new(),
+        }
+    }
+
+    /// Changes with every answer, so look at it now and then, not at each change.
+    pub fn progress(&self) -> watch::Receiver<Progress> {
+        self.progress.subscribe()
+    }
+
+    /// Races shops that are already running.
+    pub async fn run(&mut self, target: &Target) -> Result<()> {
+        ensure!(
+            self.plan.faults.is_empty(),
+            "faults need servers that the race has started itself"
+        );
+        self.run_rounds(target, None).await
+    }
+
+    /// Races on our own servers, which the plan's faults may strike.
+    pub async fn run_at(&mut self, venue: &Venue) -> Result<()> {
+        self.run_rounds(venue.target(), Some(venue)).await
+    }
+
+    /// What the finished rounds found, even if the race then failed or was cancelled.
+    pub fn results(&self) -> Results {
+        let run = |lane: &Lane| {
+            Some(Run {
+                strategy: lane.strategy,
+                guard: lane.guard,
+                batches: self.has.audit.then(|| lane.strategy.batches()),
+                rounds: lane.rounds,
+                rounds_oversold: lane.rounds_oversold,
+                speed: lane.stopwatch.speed(),
+                worst: lane.worst.clone()?,
+                faults: lane.blows.clone(),
+            })
+        };
+        let books = [
+            ("receipts", true),
+            ("orders", self.has.order_list),
+            ("audit", self.has.audit),
+        ];
+        Results {
+            runs: self.lanes.iter().filter_map(run).collect(),
+            plan: self.plan.clone(),
+            servers: self.servers,
+            books: books
+                .into_iter()
+                .filter_map(|(book, read)| read.then_some(book))
+                .collect(),
+            notes: self.notes.clone(),
+        }
+    }
+
+    /// The strategies take turns, so that a slow spell of the machine falls on all alike.
+    async fn run_rounds(&mut self, target: &Target, venue: Option<&Venue>) -> Result<()> {
+        self.plan.check()?;
+        self.servers = target.urls().len();
+        self.has = target.survey(&self.plan).await?;
+        self.notes.clear();
+        self.lanes = self.choose_lanes()?;
+        let mut track = Track::new(&self.plan, target, self.has, venue, &self.progress);
+
+        let started = Instant::now();
+        for number in 1.. {
+            let starters = self.starters(number, started);
+            if starters.is_empty() {
+                break;
+            }
+            for index in starters {
+                let lane = &mut self.lanes[index];
+                let played = track
+                    .play(lane.strategy, lane.guard, number, &mut lane.stopwatch)
+                    .await?;
+                lane.rounds += 1;
+                lane.rounds_oversold +=
+                    u32::from(played.round.judgement.verdict == Verdict::Oversold);
+                lane.blows.extend(played.blows);
+                lane.abandoned = played.gave_up;
+                let sale = played.round.sale.clone();
+                let lesser = match &lane.worst {
+                    Some(worst) if !played.round.is_worse_than(worst) => Some(played.round),
+                    _ => lane.worst.replace(played.round),
+                };
+                match (self.plan.keep, lesser) {
+                    (Keep::Nothing, _) => target.delete(&sale, self.has).await,
+                    (Keep::Worst, Some(lesser)) => target.delete(&lesser.sale, self.has).await,
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The lanes that get a round of this number.
+    fn starters(&self, number: u32, started: Instant) -> Vec<usize> {
+        // A mutex does its job on one server, and the guard hides a race, so neither is waited for.
+        let at_large = |lane: &Lane| {
+            let can_oversell =
+                !lane.guard && (self.servers > 1 || lane.strategy != Strategy::ProcessMutex);
+            !lane.strategy.is_safe()
+                && can_oversell
+                && lane
+                    .worst
+                    .as_ref()
+                    .is_some_and(|worst| worst.judgement.verdict == Verdict::Exact)
+        };
+        let starts = |lane: &Lane| match self.plan.rounds {
+            Rounds::Exactly(rounds) => number <= rounds,
+            _ if number == 1 => true,
+            Rounds::Within { time, .. } if started.elapsed() * number / (number - 1) > time => {
+                false
+            }
+            Rounds::Within { usual, .. } if number <= usual => true,
+            // The safe strategies stay in for as long as it takes to catch a broken one.
+            Rounds::Within { .. } if lane.strategy.is_safe() => {
+                self.has.audit && self.lanes.iter().any(at_large)
+            }
+            Rounds::Within { .. } => self.has.audit && at_large(lane),
+        };
+        let lanes = self.lanes.iter().enumerate();
+        lanes
+            .filter(|(_, lane)| !lane.abandoned && starts(lane))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    fn choose_lanes(&mut self) -> Result<Vec<Lane>> {
+        let (plan, has) = (&self.plan, self.has);
+        let mut strategies = plan.strategies.clone();
+        if strategies.is_empty() {
+            strategies = match has.audit {
+                true => Strategy::ALL
+                    .into_iter()
+                    .filter(|it| has.lab || it.is_safe())
+                    .collect(),
+                false => vec![Strategy::default()],
+            };
+        }
+        if !has.lab {
+            let needs_lab = "the shop must run with --lab for an unsafe strategy or --guard off";
+            ensure!(
+                plan.guard != Some(false) && strategies.iter().all(|it| it.is_safe()),
+                needs_lab
+            );
+            self.notes.push(
+                "The shop has no lab, so only safe strategies ran, with the guard on.".into(),
+            );
+        }
+        let lanes = strategies.into_iter().map(|strategy| Lane {
+            strategy,
+            guard: plan
+                .guard
+                .unwrap_or(strategy.is_safe() && !(has.lab && plan.faults.is_empty())),
+            rounds: 0,
+            rounds_oversold: 0,
+            stopwatch: Stopwatch::new(),
+            worst: None,
+            blows: Vec::new(),
+            abandoned: false,
+        });
+        Ok(lanes.collect())
+    }
+}

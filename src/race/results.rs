@@ -1,0 +1,263 @@
+//! What a race found, and whether that is a pass.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use serde::Serialize;
+
+use super::{
+    Blow, Judgement, Moment, Plan, Speed,
+    judge::severity,
+    words::{count, number},
+};
+use crate::domain::{Invalid, Strategy, Verdict};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Results {
+    /// One for each strategy.
+    pub runs: Vec<Run>,
+    pub plan: Plan,
+    pub servers: usize,
+    /// The books that the shop let us read: `receipts`, `orders`, `audit`.
+    pub books: Vec<&'static str>,
+    /// Where the race had to differ from the usual, in words.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Run {
+    pub strategy: Strategy,
+    pub guard: bool,
+    /// Whether one turn serves everyone who waits. Unknown for a stranger's shop.
+    pub batches: Option<bool>,
+    pub rounds: u32,
+    pub rounds_oversold: u32,
+    #[serde(flatten)]
+    pub speed: Speed,
+    #[serde(flatten)]
+    pub worst: Round,
+    /// The faults that fired, in all rounds.
+    pub faults: Vec<Blow>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Round {
+    /// Counted from 1.
+    #[serde(rename = "worst_round")]
+    pub number: u32,
+    pub sale: String,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    /// Every reply by its code, those to repeats and retries included.
+    pub answers: BTreeMap<String, u64>,
+    pub timeline: Vec<Moment>,
+}
+
+impl Round {
+    /// Of two exact rounds, the worse is the one that needed more help.
+    pub(super) fn is_worse_than(&self, other: &Self) -> bool {
+        let badness = |round: &Judgement| {
+            (
+                severity(round.verdict),
+                round.oversold,
+                round.guard_refusals,
+                round.rebuilds,
+            )
+        };
+        badness(&self.judgement) > badness(&other.judgement)
+    }
+}
+
+impl Run {
+    pub fn verdict(&self) -> Verdict {
+        self.worst.judgement.verdict
+    }
+
+    /// The verdict in a few words. It never calls an unsafe strategy exact for being lucky.
+    pub fn headline(&self) -> String {
+        let round = &self.worst.judgement;
+        match round.verdict {
+            Verdict::Oversold if round.oversold > 0 => {
+                format!("oversold by {}", number(round.oversold))
+            }
+            Verdict::Exact if self.strategy.is_safe() => "exact".into(),
+            Verdict::Exact if round.guard_refusals > Some(0) => "saved by the guard".into(),
+            Verdict::Exact => "not caught this time".into(),
+            verdict => verdict.to_string(),
+        }
+    }
+
+    /// `good`, `bad` or `unsure`, for choosing a colour.
+    pub fn mood(&self) -> &'static str {
+        match self.verdict() {
+            Verdict::Exact if self.strategy.is_safe() => "good",
+            Verdict::Exact | Verdict::Inconclusive => "unsure",
+            _ => "bad",
+        }
+    }
+}
+
+/// `STRATEGY=VERDICT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Expectation {
+    pub strategy: Strategy,
+    pub verdict: Verdict,
+}
+
+impl FromStr for Expectation {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let example = || Invalid("must look like no-lock=oversold".into());
+        let (strategy, verdict) = text.split_once('=').ok_or_else(example)?;
+        let strategy = strategy
+            .parse()
+            .map_err(|error| Invalid(format!("the strategy {error}")))?;
+        let verdict = verdict
+            .parse()
+            .ok()
+            .filter(|verdict| *verdict != Verdict::Settling);
+        let verdicts = "the verdict must be one of exact, oversold, undersold, drifted, lost-orders, inconclusive";
+        Ok(Self {
+            strategy,
+            verdict: verdict.ok_or_else(|| Invalid(verdicts.into()))?,
+        })
+    }
+}
+
+/// What a race comes to, with the reason in words. Ordered from best to worst.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "outcome", content = "reason", rename_all = "snake_case")]
+pub enum Outcome {
+    Passed(String),
+    ProvedNothing(String),
+    Failed(String),
+}
+
+impl Results {
+    /// A safe strategy must be exact, unless something else is expected of it.
+    pub fn outcome(&self, expectations: &[Expectation]) -> Outcome {
+        let (mut broken, mut unproved) = (Vec::new(), Vec::new());
+        for run in &self.runs {
+            let (strategy, verdict) = (run.strategy, run.verdict());
+            let name = self.name_of(run);
+            match expectations
+                .iter()
+                .find(|it| it.strategy == strategy)
+                .map(|it| it.verdict)
+            {
+                Some(expected) if expected == verdict => {}
+                _ if verdict == Verdict::Inconclusive => unproved.push(name),
+                Some(expected) => {
+                    broken.push(format!("{name} was {verdict}, not {expected} as expected"))
+                }
+                None if strategy.is_safe() && verdict != Verdict::Exact => {
+                    broken.push(format!("{name} should be exact, and was {verdict}"));
+                }
+                None => {}
+            }
+        }
+        let raced = |strategy| self.runs.iter().any(|run| run.strategy == strategy);
+        unproved.extend(
+            expectations
+                .iter()
+                .map(|it| it.strategy)
+                .filter(|it| !raced(*it))
+                .map(Strategy::name),
+        );
+
+        Outcome::of(&broken, &unproved, || {
+            let safe = self.runs.iter().any(|run| run.strategy.is_safe());
+            match (expectations.is_empty(), safe) {
+                (false, _) => "every verdict is as expected",
+                (true, true) if self.is_stranger() => "the shop sold exactly its stock",
+                (true, true) => "every safe strategy sold exactly its stock",
+                (true, false) => "no safe strategy ran, so no promise was broken",
+            }
+        })
+    }
+
+    fn is_stranger(&self) -> bool {
+        !self.books.contains(&"audit")
+    }
+
+    /// A stranger's shop takes stock in its own way, unless a strategy was asked of it.
+    pub fn name_of(&self, run: &Run) -> &'static str {
+        if self.is_stranger() && self.plan.strategies.is_empty() {
+            "this shop"
+        } else {
+            run.strategy.name()
+        }
+    }
+
+    /// The experiment in one sentence.
+    pub fn setting(&self) -> String {
+        let plan = &self.plan;
+        let mut text = format!(
+            "{} for {}",
+            count(plan.buyers, "buyer"),
+            count(plan.stock, "unit")
+        );
+        if plan.quantities.most() > 1 {
+            text += &format!(", wanting {} each", plan.quantities);
+        }
+        if let Some(rate) = plan.rate {
+            text += &format!(", at {} a second", count(rate, "click"));
+        }
+        let connections = count(plan.connections.min(plan.clicks()), "connection");
+        format!(
+            "{text}, over {connections} to {}",
+            count(self.servers, "server")
+        )
+    }
+
+    /// Which books the verdicts rest on, in one sentence.
+    pub fn books_checked(&self) -> &'static str {
+        match (
+            self.books.contains(&"orders"),
+            self.books.contains(&"audit"),
+        ) {
+            (true, true) => {
+                "Books checked: the clients' receipts, the orders in Postgres and the counter in Redis."
+            }
+            (true, false) => {
+                "Books checked: the clients' receipts and the list of orders. The shop has no audit."
+            }
+            (false, true) => {
+                "Books checked: the clients' receipts and the audit. The shop has no list of orders."
+            }
+            (false, false) => {
+                "Books checked: only the clients' receipts. The shop has no audit or list of orders."
+            }
+        }
+    }
+}
+
+impl Outcome {
+    fn of(broken: &[String], unproved: &[&str], praise: impl FnOnce() -> &'static str) -> Self {
+        match (broken, unproved) {
+            ([], []) => Self::Passed(praise().into()),
+            ([], _) => {
+                Self::ProvedNothing(format!("there is no verdict on {}", unproved.join(", ")))
+            }
+            _ => Self::Failed(broken.join("; ")),
+        }
+    }
+
+    /// The word for it, and the reason.
+    pub fn words(&self) -> (&'static str, &str) {
+        match self {
+            Self::Passed(reason) => ("Passed", reason),
+            Self::ProvedNothing(reason) => ("Nothing proved", reason),
+            Self::Failed(reason) => ("Failed", reason),
+        }
+    }
+
+    /// `good`, `bad` or `unsure`, for choosing a colour.
+    pub fn mood(&self) -> &'static str {
+        match self {
+            Self::Passed(_) => "good",
+            Self::ProvedNothing(_) => "unsure",
+            Self::Failed(_) => "bad",
+        }
+    }
+}
