@@ -155,7 +155,11 @@ async fn dial_node(
             on_push(push);
             Ok::<(), ()>(())
         });
-    (client.get_multiplexed_async_connection_with_config(&config)).await
+    let dialed = client.get_multiplexed_async_connection_with_config(&config);
+    dialed.await.map_err(|error| match error.code() {
+        Some("NOAUTH") => (ErrorKind::AuthenticationFailed, "it needs a password").into(),
+        _ => error,
+    })
 }
 
 fn node_info(

@@ -23,6 +23,7 @@ mod error;
 mod guard;
 mod hold;
 mod inspect;
+mod job;
 mod lease;
 mod line;
 mod listener;
@@ -35,6 +36,7 @@ use std::{fmt, sync::Arc, time::Duration};
 pub use error::Error;
 pub use guard::Guard;
 pub use inspect::Holder;
+pub use job::Job;
 pub use lease::Lease;
 
 use crate::connection::Connection;

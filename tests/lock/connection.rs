@@ -1,0 +1,164 @@
+//! Logging in, TLS, and getting a connection back.
+
+use std::process::Command;
+
+use redis::AsyncCommands;
+use seckill::{
+    connection::Connection,
+    stack::{Folder, Port, Redis, RedisSettings},
+};
+
+use crate::rig::*;
+
+async fn refusal(url: &str) -> String {
+    let opened = Connection::open(&url.parse().unwrap()).await;
+    let error = opened.unwrap_err();
+    assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");
+    assert_eq!(error.to_string().lines().count(), 1, "{error}");
+    error.to_string()
+}
+
+async fn redis_with(config: String) -> Redis {
+    let settings = RedisSettings {
+        config,
+        ..RedisSettings::default()
+    };
+    Redis::start_with(settings).await.unwrap()
+}
+
+async fn until_it_writes(connection: &mut Connection) {
+    eventually("a write succeeds", async || {
+        connection.set::<_, _, ()>("key", 1).await.is_ok()
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_absent_redis_is_named_in_one_line_without_the_password() {
+    let port = Port::reserve().unwrap();
+    for (scheme, path) in [("", ""), ("+cluster", ""), ("+sentinel", "/main")] {
+        let place = format!("{}{path}", port.address());
+        let error = refusal(&format!("redis{scheme}://:hunter2@{place}")).await;
+        let expected = format!("cannot connect to Redis at redis{scheme}://{place}: ");
+        assert!(error.starts_with(&expected), "{error}");
+        assert!(error.contains("refused"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_or_missing_password_is_named() {
+    let redis = redis().await;
+    for login in [":hunter2@", "nobody:hunter2@", ""] {
+        let error = refusal(&format!("redis://{login}{}", redis.address())).await;
+        assert!(error.contains("password"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_user_with_an_odd_password_and_no_channels_can_lock_in_its_own_database() {
+    let redis = redis_with("user ann on >p@ss/w:rd% ~* resetchannels +@all".into()).await;
+    let url = format!("redis://ann:p@ss/w:rd%25@{}/5", redis.address());
+    let guard = door(&url, LONG).await.acquire().await.unwrap();
+    let keyspace: String = redis.query(&["INFO", "keyspace"]).await.unwrap();
+    assert!(keyspace.contains("db5:keys=1"), "{keyspace}");
+
+    let waiter = waiter(&door(&url, LONG).await).await;
+    eventually("the waiter has tried", async || {
+        calls(&redis, "pttl").await >= 3
+    })
+    .await;
+    guard.release().await.unwrap();
+    soon(waiter).await.unwrap().release().await.unwrap();
+}
+
+#[tokio::test]
+async fn sentinels_may_have_a_password_of_their_own_or_none() {
+    let redis = redis().await;
+    let (port, password) = (redis.address().port(), redis.password());
+    let sentinel = Redis::start_with(RedisSettings {
+        password: "hunter2".into(),
+        config: format!(
+            "sentinel monitor main 127.0.0.1 {port} 1\nsentinel auth-pass main {password}"
+        ),
+        sentinel: true,
+    });
+    let (sentinel, dead) = (sentinel.await.unwrap(), Port::reserve().unwrap());
+    let at = sentinel.address();
+    let url = format!("redis+sentinel://:{password}@{},{at}", dead.address());
+
+    until_it_writes(&mut connect(&format!("{url}/main?sentinel_password=hunter2")).await).await;
+    let error = refusal(&format!("redis+sentinel://:{password}@{at}/main")).await;
+    assert!(error.contains(&format!("sentinel {at}")), "{error}");
+    let error = refusal(&format!("redis+sentinel://:hunter2@{at}/mian")).await;
+    assert!(error.contains("knows no master \"mian\""), "{error}");
+
+    let no_password = ["ACL", "SETUSER", "default", "nopass"];
+    sentinel.query::<()>(&no_password).await.unwrap();
+    until_it_writes(&mut connect(&format!("{url}/main")).await).await;
+}
+
+#[tokio::test]
+async fn tls_checks_the_server_and_presents_a_client_certificate() {
+    let (folder, port) = (Folder::throwaway().unwrap(), Port::reserve().unwrap());
+    let (cert, key) = (folder.path().join("cert"), folder.path().join("key"));
+    let made = Command::new("openssl")
+        .args("req -x509 -newkey rsa:2048 -nodes -subj /CN=test -days 2".split(' '))
+        .args(["-addext", "subjectAltName=IP:127.0.0.1"])
+        .args(["-addext", "basicConstraints=critical,CA:FALSE"])
+        .args(["-config", "/dev/null"])
+        .args(["-out".as_ref(), cert.as_os_str()])
+        .args(["-keyout".as_ref(), key.as_os_str()])
+        .output();
+    let made = made.expect("this test makes its certificate with openssl");
+    assert!(made.status.success(), "{made:?}");
+    let (cert, key) = (cert.display(), key.display());
+    let redis = redis_with(format!(
+        "tls-port {port}\ntls-cert-file {cert}\ntls-key-file {key}\ntls-ca-cert-file {cert}"
+    ))
+    .await;
+    let url = format!("rediss://:{}@{}", redis.password(), port.address());
+
+    let trusting = format!("{url}?ca={cert}&cert={cert}&key={key}");
+    assert_eq!(count_to_300(&trusting, Some("door")).await, 300);
+    let error = refusal(&format!("{url}?cert={cert}&key={key}")).await;
+    assert!(error.contains("certificate"), "{error}");
+    let error = refusal(&format!("{url}?ca=/no/such.pem")).await;
+    assert!(error.contains("/no/such.pem"), "{error}");
+}
+
+#[tokio::test]
+async fn it_reconnects_after_a_restart() {
+    let redis = redis().await;
+    let mut connection = connect(redis.url()).await;
+    redis.kill();
+    assert!(connection.set::<_, _, ()>("key", 1).await.is_err());
+    redis.restart().await.unwrap();
+    until_it_writes(&mut connection).await;
+}
+
+#[tokio::test]
+async fn a_command_times_out_and_the_next_one_takes_a_new_socket() {
+    let redis = redis().await;
+    let mut connection = connect(redis.url()).await;
+    let never = connection.blpop::<_, ()>("nothing", 0.0);
+    assert!(soon(never).await.unwrap_err().is_timeout());
+    until_it_writes(&mut connection).await;
+}
+
+/// A managed Redis moves its name to the new primary, and leaves old sockets on the replica.
+#[tokio::test]
+async fn it_dials_again_when_its_primary_became_a_replica() {
+    let (redis, nobody) = (redis().await, Port::reserve().unwrap());
+    let connection = connect(redis.url()).await;
+    let socket_id = async || -> u64 {
+        let id = redis::cmd("CLIENT").arg("ID").clone();
+        id.query_async(&mut connection.clone()).await.unwrap()
+    };
+    let before = socket_id().await;
+    let demote = ["REPLICAOF", "127.0.0.1", &nobody.to_string()];
+    redis.query::<()>(&demote).await.unwrap();
+
+    let refused = connection.clone().set::<_, _, ()>("key", 1).await;
+    assert_eq!(refused.unwrap_err().code(), Some("READONLY"));
+    assert_ne!(socket_id().await, before);
+}
