@@ -1,6 +1,7 @@
 //! Arguments and terminal output. This is where the other modules are wired together.
 
 mod audit;
+mod demo;
 mod race;
 mod serve;
 mod services;
@@ -19,6 +20,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open a shop in your browser, on its own Redis and Postgres
+    Demo(demo::Args),
     /// Send a crowd at each strategy, and show which ones oversell
     Race(Box<race::Args>),
     /// Run one shop server on your own Redis and Postgres
@@ -66,6 +69,7 @@ fn parse() -> anyhow::Result<Command> {
 #[tokio::main(flavor = "current_thread")]
 async fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
+        Command::Demo(args) => demo::run(args).await,
         Command::Race(args) => race::run(*args).await,
         Command::Serve(args) => serve::run(*args).await,
         Command::Audit(args) => audit::run(args).await,

@@ -8,7 +8,11 @@ use std::{
 use anyhow::Context;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::{Exit, services::Services};
+use super::{
+    Exit,
+    demo::{Advertised, own_url},
+    services::Services,
+};
 use crate::{
     ledger::Ledger,
     shop::{Shop, Stores},
@@ -30,6 +34,17 @@ pub struct Args {
     /// Allow the unsafe strategies and the lessons. Never for a real shop
     #[arg(long)]
     lab: bool,
+    /// With --lab: a server of this shop, for the rush to send buyers to [default: this one]
+    #[arg(
+        long,
+        env = "SECKILL_SERVERS",
+        value_delimiter = ',',
+        value_name = "URL"
+    )]
+    server: Vec<String>,
+    /// With --lab: the address that the classroom shows, such as 192.168.1.20:8080
+    #[arg(long, env = "SECKILL_ADVERTISE", value_name = "ADDR")]
+    advertise: Option<Advertised>,
     /// What to log. `seckill=debug` adds a line for every request
     #[arg(
         long,
@@ -62,13 +77,13 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     start_logging(args.log);
     tracing::info!(address = %listener.local_addr()?, lab = args.lab, "serving");
 
-    let server = web::server(
-        Site {
-            shop: shop.clone(),
-            credentials,
-        },
-        listener,
-    )?;
+    let mut site = Site::new(shop.clone(), credentials);
+    site.advertised = args.advertise.map(|it| it.url(None));
+    site.servers = args.server;
+    if site.servers.is_empty() {
+        site.servers.push(own_url(listener.local_addr()?));
+    }
+    let server = web::server(site, listener)?;
     tokio::select! {
         stopped = server => stopped?,
         () = shop.sweep() => {}

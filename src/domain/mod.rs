@@ -9,6 +9,7 @@ mod sale;
 mod strategy;
 mod text;
 mod time;
+pub mod words;
 
 pub use audit::{Audit, Verdict};
 pub use books::{Books, Claim, GATE_LIFETIME};
@@ -17,7 +18,7 @@ pub use order::{Order, Purchase, Status};
 pub use problem::{Invalid, Problem};
 pub use sale::{NewSale, Sale, SaleChange, SaleState};
 pub use strategy::Strategy;
-pub use text::{Buyer, Key, Name, SaleId, Slug};
+pub use text::{Buyer, Key, Name, Nickname, SaleId, Slug};
 pub use time::Time;
 
 #[cfg(test)]

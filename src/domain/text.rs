@@ -77,6 +77,10 @@ text! {
     Buyer, 200, printable
 }
 text! {
+    /// What a guest likes to be called in front of others.
+    Nickname, 30, printable
+}
+text! {
     /// Marks a purchase, so that a repeat of it is recognised.
     Key, 255, printable
 }

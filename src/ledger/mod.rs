@@ -6,6 +6,7 @@ mod books;
 mod orders;
 mod record;
 mod sales;
+mod window;
 
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ use tokio::time::timeout;
 pub use books::Tally;
 pub use orders::Closing;
 pub use record::{Allowance, Decision, Receipt};
+pub use window::NamedOrder;
 
 use crate::domain::{Problem, SaleId};
 

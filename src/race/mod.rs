@@ -29,7 +29,6 @@ mod round;
 mod target;
 mod timing;
 mod venue;
-pub mod words;
 
 use std::time::Instant;
 
@@ -49,6 +48,7 @@ pub use self::{
     venue::{Topology, Venue},
 };
 use self::{round::Track, target::Abilities, timing::Stopwatch};
+pub use crate::domain::words;
 use crate::domain::{Strategy, Verdict};
 
 pub struct Race {

@@ -3,10 +3,12 @@
 mod audit;
 mod buy;
 mod lane;
+mod names;
 mod orders;
 mod rebuild;
 mod sales;
 mod sweep;
+mod window;
 
 use std::{
     collections::HashMap,
@@ -16,6 +18,8 @@ use std::{
 use tokio::runtime::Handle;
 
 pub use buy::Bought;
+pub use names::public_name;
+pub use window::{Showing, Window};
 
 use crate::{
     batch::{Batcher, Turns},

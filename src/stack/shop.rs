@@ -36,7 +36,20 @@ impl Shop {
         token: &str,
         adjust: impl Fn(&mut Command) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let (binary, port) = (binary.into(), Port::reserve()?);
+        let port = Port::reserve()?;
+        Self::start_on(port, binary, redis_url, database_url, token, adjust).await
+    }
+
+    /// The same on a port that was reserved beforehand, so that shops can be told of each other.
+    pub async fn start_on(
+        port: Port,
+        binary: impl Into<PathBuf>,
+        redis_url: &str,
+        database_url: &str,
+        token: &str,
+        adjust: impl Fn(&mut Command) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let binary = binary.into();
         let settings = [
             ("SECKILL_LISTEN", port.address().to_string()),
             ("REDIS_URL", redis_url.to_owned()),

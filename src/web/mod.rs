@@ -1,19 +1,26 @@
 //! The shop over HTTP.
 
 mod api;
+mod assets;
 mod caller;
+mod live;
 mod operation;
+mod page;
+mod pages;
 mod problem;
 mod trace;
 
 use std::{io, net::TcpListener, sync::Arc};
 
-use actix_web::{App, HttpServer, dev::Server, middleware::from_fn, web};
+use actix_web::{App, HttpRequest, HttpServer, dev::Server, middleware::from_fn, web};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 pub use caller::Credentials;
 
-use crate::{domain::Problem, shop::Shop};
+use crate::{
+    domain::Problem,
+    shop::{Shop, Window},
+};
 
 /// Past this many, a new connection waits in the kernel's queue.
 const MOST_CONNECTIONS: usize = 16_000;
@@ -22,6 +29,31 @@ const MOST_CONNECTIONS: usize = 16_000;
 pub struct Site {
     pub shop: Arc<Shop>,
     pub credentials: Credentials,
+    /// The URL of each of the shop's servers, for the lab's crowds.
+    pub servers: Vec<String>,
+    /// The URL by which a classroom reaches the shop, with no slash at its end.
+    pub advertised: Option<String>,
+    window: Window,
+    live: live::Live,
+}
+
+impl Site {
+    pub fn new(shop: Arc<Shop>, credentials: Credentials) -> Self {
+        Self {
+            window: Window::new(&shop),
+            shop,
+            credentials,
+            servers: Vec::new(),
+            advertised: None,
+            live: live::Live::default(),
+        }
+    }
+
+    fn of(request: &HttpRequest) -> &Self {
+        request
+            .app_data::<web::Data<Self>>()
+            .expect("the app has its site")
+    }
 }
 
 /// The server stops on SIGTERM, once it has answered the requests in flight.
@@ -34,6 +66,13 @@ pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
             .wrap(from_fn(trace::request))
             .configure(api::routes)
             .configure(operation::routes)
+            .configure(assets::routes)
+            // It takes every path that is left, so it comes last.
+            .service(
+                web::scope("")
+                    .wrap(from_fn(page::surround))
+                    .configure(pages::routes),
+            )
             .default_service(web::to(async || {
                 Err::<String, _>(Problem::NotFound("route"))
             }))

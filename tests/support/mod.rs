@@ -3,6 +3,7 @@
 // Each test binary uses a part of this.
 #![allow(dead_code)]
 
+pub mod browser;
 mod client;
 
 use std::time::{Duration, Instant};

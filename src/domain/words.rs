@@ -1,4 +1,4 @@
-//! Figures as people read them, for the table and the report alike.
+//! Figures as people read them, in the terminal, the report and the pages.
 
 use std::fmt::Display;
 

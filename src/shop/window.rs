@@ -1,0 +1,80 @@
+//! The shop as passers-by see it. Every look is fresh, and those who look together share a query.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{Shop, public_name};
+use crate::{
+    batch::{Batcher, Turns},
+    domain::{Order, Problem, Sale, SaleId, SaleState},
+    ledger::Ledger,
+};
+
+const FEATURED_SALES: i64 = 12;
+const LATEST_ORDERS: i64 = 6;
+/// One turn at a time, so that a crowd of onlookers keeps few connections from the buyers.
+const TURNS: Turns = Turns {
+    size: 8192,
+    at_once: 1,
+};
+
+pub struct Window {
+    showings: Batcher<SaleId, Option<Arc<Showing>>>,
+    featured: Batcher<(), Arc<[Sale]>>,
+}
+
+pub struct Showing {
+    pub sale: Sale,
+    /// The newest orders first, each with its buyer's public name.
+    pub latest: Vec<(String, Order)>,
+}
+
+impl Window {
+    pub fn new(shop: &Shop) -> Self {
+        let (one, other) = (shop.stores.ledger.clone(), shop.stores.ledger.clone());
+        Self {
+            showings: Batcher::spawn(&shop.runtime, TURNS, move |ids| showings(one.clone(), ids)),
+            featured: Batcher::spawn(&shop.runtime, TURNS, move |all: Vec<()>| {
+                featured(other.clone(), all.len())
+            }),
+        }
+    }
+
+    pub async fn showing(&self, sale: &SaleId) -> Result<Arc<Showing>, Problem> {
+        self.showings
+            .ask(sale.clone())
+            .await?
+            .ok_or(Problem::NotFound("sale"))
+    }
+
+    /// The storefront's sales, the finished ones last.
+    pub async fn featured(&self) -> Result<Arc<[Sale]>, Problem> {
+        self.featured.ask(()).await
+    }
+}
+
+async fn showings(ledger: Ledger, ids: Vec<SaleId>) -> Result<Vec<Option<Arc<Showing>>>, Problem> {
+    let distinct = Vec::from_iter(HashSet::<_>::from_iter(&ids).into_iter().cloned());
+    let sales = ledger.sales(&distinct).await?;
+    let mut latest = HashMap::<_, Vec<_>>::new();
+    for named in ledger.latest_orders(&distinct, LATEST_ORDERS).await? {
+        let name = public_name(&named.order.buyer, named.nickname.as_ref());
+        latest
+            .entry(named.order.sale_id.clone())
+            .or_default()
+            .push((name, named.order));
+    }
+    let by_id = HashMap::<_, _>::from_iter(sales.into_iter().map(|sale| {
+        let latest = latest.remove(&sale.id).unwrap_or_default();
+        (sale.id.clone(), Arc::new(Showing { sale, latest }))
+    }));
+    Ok(ids.iter().map(|id| by_id.get(id).cloned()).collect())
+}
+
+async fn featured(ledger: Ledger, askers: usize) -> Result<Vec<Arc<[Sale]>>, Problem> {
+    let mut sales = ledger.featured_sales(FEATURED_SALES).await?;
+    sales.sort_by_key(|sale| matches!(sale.state, SaleState::SoldOut | SaleState::Ended));
+    Ok(vec![Arc::from(sales); askers])
+}

@@ -1,0 +1,44 @@
+//! The shop for people: the storefront, buying, and the operator's pages.
+
+mod orders;
+mod sale;
+mod sign_in;
+mod storefront;
+mod words;
+
+use actix_web::{
+    HttpRequest,
+    web::{self, resource},
+};
+
+use crate::domain::Problem;
+
+pub fn routes(config: &mut web::ServiceConfig) {
+    config
+        .service(resource("/sales/{id}").get(sale::show).head(sale::show))
+        .service(
+            resource("/sales/{id}/orders")
+                .post(sale::buy)
+                .get(sale::back),
+        )
+        .service(resource("/sales/{id}/events").get(sale::events))
+        .service(resource("/").get(storefront::home).head(storefront::home))
+        .service(resource("/events").get(storefront::events))
+        .service(resource("/sales").get(storefront::all))
+        .service(resource("/orders").get(orders::list).post(orders::rename))
+        .service(resource("/orders/{id}").get(orders::show))
+        .service(resource("/orders/{id}/{action:pay|cancel}").post(orders::close))
+        .service(
+            resource("/admin/sign-in")
+                .get(sign_in::by_link)
+                .post(sign_in::by_form),
+        )
+        .service(resource("/admin/sign-out").post(sign_in::sign_out));
+}
+
+/// The `{id}` in the path, which names a `what`.
+fn id<T: std::str::FromStr>(request: &HttpRequest, what: &'static str) -> Result<T, Problem> {
+    request.match_info()["id"]
+        .parse()
+        .map_err(|_| Problem::NotFound(what))
+}

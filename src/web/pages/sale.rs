@@ -1,0 +1,169 @@
+//! One sale's page, and buying from it.
+
+use actix_web::{
+    HttpRequest, HttpResponse, ResponseError,
+    web::{Data, Form},
+};
+use askama::Template;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::{
+    id,
+    words::{self, SaleWords},
+};
+use crate::{
+    domain::{Invalid, Order, Problem, Purchase, Quantity, Sale, SaleId, SaleState, Status},
+    shop::{Bought, Showing},
+    web::{
+        Site,
+        live::Pace,
+        page::{Visitor, html, html_with, render, see},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "shop/sale.html")]
+struct Page<'a> {
+    visitor: Visitor,
+    sale: &'a Sale,
+    latest: &'a [(String, Order)],
+    form: OrderForm,
+    refused: Option<Problem>,
+}
+
+/// The parts of the page that change.
+#[derive(Template)]
+#[template(path = "shop/sale_news.html")]
+struct News<'a> {
+    sale: &'a Sale,
+    latest: &'a [(String, Order)],
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct OrderForm {
+    quantity: String,
+    /// Made when the page is, so that any number of clicks on it are one order.
+    key: Uuid,
+}
+
+impl Default for OrderForm {
+    fn default() -> Self {
+        Self {
+            quantity: "1".into(),
+            key: Uuid::new_v4(),
+        }
+    }
+}
+
+impl<'a> Page<'a> {
+    fn new(
+        visitor: Visitor,
+        showing: &'a Showing,
+        form: OrderForm,
+        refused: Option<Problem>,
+    ) -> Self {
+        let Showing { sale, latest } = showing;
+        Self {
+            visitor,
+            sale,
+            latest,
+            form,
+            refused,
+        }
+    }
+
+    fn blames_the_quantity(&self) -> bool {
+        matches!(
+            self.refused,
+            Some(Problem::InvalidRequest(_) | Problem::NotEnoughStock)
+        )
+    }
+
+    fn may_have_an_order(&self) -> bool {
+        matches!(
+            self.refused,
+            Some(Problem::LimitReached | Problem::KeyReused | Problem::OutcomeUnknown)
+        )
+    }
+
+    fn most_units(&self) -> i64 {
+        self.sale
+            .per_buyer_limit
+            .map_or(Quantity::MOST, Quantity::get)
+    }
+}
+
+pub async fn show(
+    site: Data<Site>,
+    visitor: Visitor,
+    request: HttpRequest,
+) -> Result<HttpResponse, Problem> {
+    let showing = site.window.showing(&id(&request, "sale")?).await?;
+    Ok(html(&Page::new(
+        visitor,
+        &showing,
+        OrderForm::default(),
+        None,
+    )))
+}
+
+/// A refusal is shown at the form's address, which people may then reload or share.
+pub async fn back(request: HttpRequest) -> Result<HttpResponse, Problem> {
+    Ok(see(&format!("/sales/{}", id::<SaleId>(&request, "sale")?)))
+}
+
+pub async fn events(site: Data<Site>, request: HttpRequest) -> Result<HttpResponse, Problem> {
+    let id = site.shop.sale(&id(&request, "sale")?).await?.id;
+    site.live
+        .clone()
+        .watch(format!("sale {id}"), Pace::USUAL, async move || {
+            let Showing { sale, latest } = &*site.window.showing(&id).await?;
+            Ok(render(&News { sale, latest }))
+        })
+}
+
+pub async fn buy(
+    site: Data<Site>,
+    visitor: Visitor,
+    request: HttpRequest,
+    Form(mut form): Form<OrderForm>,
+) -> Result<HttpResponse, Problem> {
+    let sale = id(&request, "sale")?;
+    let problem = match order(&site, &visitor, &sale, &form).await {
+        Ok(Bought::New(order) | Bought::Earlier(order)) => {
+            return Ok(see(&format!("/orders/{}", order.id)));
+        }
+        Err(problem) => problem,
+    };
+    // Otherwise the key stays: after an unknown outcome, it is what makes the next try safe.
+    if problem == Problem::KeyReused {
+        form.key = Uuid::new_v4();
+    }
+    let showing = site
+        .window
+        .showing(&sale)
+        .await
+        .map_err(|_| problem.clone())?;
+    Ok(html_with(
+        problem.status_code(),
+        &Page::new(visitor, &showing, form, Some(problem)),
+    ))
+}
+
+async fn order(
+    site: &Site,
+    visitor: &Visitor,
+    sale: &SaleId,
+    form: &OrderForm,
+) -> Result<Bought, Problem> {
+    visitor.admit(site)?;
+    let mistake = |cause: Invalid| Problem::InvalidRequest(format!("The quantity {cause}."));
+    let purchase = Purchase {
+        buyer: visitor.guest.clone(),
+        quantity: form.quantity.parse().map_err(mistake)?,
+        key: Some(form.key.to_string().parse().expect("a UUID is a valid key")),
+    };
+    site.shop.buy(sale, purchase).await
+}

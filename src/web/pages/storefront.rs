@@ -1,0 +1,83 @@
+//! The shop's front page, and the list of all its sales.
+
+use actix_web::{
+    HttpResponse,
+    web::{Data, Query},
+};
+use askama::Template;
+use serde::Deserialize;
+
+use super::words::{self, SaleWords};
+use crate::{
+    domain::{PageSize, Problem, Sale, SaleId, SaleState},
+    web::{
+        Site,
+        live::Pace,
+        page::{Visitor, html, render},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "shop/home.html")]
+struct Home<'a> {
+    visitor: Visitor,
+    sales: &'a [Sale],
+}
+
+#[derive(Template)]
+#[template(path = "shop/shelf.html")]
+struct Shelf<'a> {
+    sales: &'a [Sale],
+}
+
+#[derive(Template)]
+#[template(path = "shop/all.html")]
+struct All {
+    visitor: Visitor,
+    sales: Vec<Sale>,
+    older: Option<SaleId>,
+}
+
+pub async fn home(site: Data<Site>, visitor: Visitor) -> Result<HttpResponse, Problem> {
+    let sales = &site.window.featured().await?;
+    Ok(html(&Home { visitor, sales }))
+}
+
+pub async fn events(site: Data<Site>) -> Result<HttpResponse, Problem> {
+    site.live
+        .clone()
+        .watch("storefront".into(), Pace::USUAL, async move || {
+            let sales = &site.window.featured().await?;
+            Ok(render(&Shelf { sales }))
+        })
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    after: Option<SaleId>,
+}
+
+impl Paging {
+    /// A page of sales, and what the next one comes after.
+    pub async fn sales(&self, site: &Site) -> Result<(Vec<Sale>, Option<SaleId>), Problem> {
+        const SHOWN: usize = 24;
+        let size = PageSize::try_from(SHOWN as i64 + 1).expect("it is within the limit");
+        let mut sales = site.shop.sales(self.after.as_ref(), size).await?;
+        let older = sales.get(SHOWN).map(|_| sales[SHOWN - 1].id.clone());
+        sales.truncate(SHOWN);
+        Ok((sales, older))
+    }
+}
+
+pub async fn all(
+    site: Data<Site>,
+    visitor: Visitor,
+    paging: Query<Paging>,
+) -> Result<HttpResponse, Problem> {
+    let (sales, older) = paging.sales(&site).await?;
+    Ok(html(&All {
+        visitor,
+        sales,
+        older,
+    }))
+}

@@ -1,0 +1,132 @@
+//! Figures, times, states and refusals, in the words that the pages use.
+
+use std::borrow::Borrow;
+
+pub use crate::domain::words::{count, number};
+use crate::{
+    domain::{Cents, Order, Problem, Sale, SaleState, Status, Time},
+    web::assets,
+};
+
+pub fn money(cents: i64) -> String {
+    match cents % 100 {
+        0 => format!("${}", number(cents / 100)),
+        rest => format!("${}.{rest:02}", number(cents / 100)),
+    }
+}
+
+/// Rounded down, so that a buyer never counts on time that is not there.
+pub fn span(seconds: i64) -> String {
+    match seconds {
+        ..120 => count(seconds, "second"),
+        120..7_200 => count(seconds / 60, "minute"),
+        7_200..172_800 => count(seconds / 3_600, "hour"),
+        _ => count(seconds / 86_400, "day"),
+    }
+}
+
+/// Coarse, so that the text of an event seldom changes. A script counts the seconds.
+pub fn relative(moment: impl Borrow<Time>, now: impl Borrow<Time>) -> String {
+    match moment
+        .borrow()
+        .get()
+        .duration_since(now.borrow().get())
+        .as_secs()
+    {
+        later @ 120.. => format!("in {}", span(later)),
+        60.. => "in under two minutes".into(),
+        1.. => "in under a minute".into(),
+        -119.. => "just now".into(),
+        earlier => format!("{} ago", span(-earlier)),
+    }
+}
+
+/// How the templates speak of a sale.
+pub trait SaleWords {
+    /// The state's CSS class, and its name.
+    fn badge(&self) -> (&'static str, &'static str);
+    fn picture_name(&self) -> &'static str;
+    /// The usual price and the percentage off it, if the sale's is lower.
+    fn saving(&self) -> Option<(Cents, i64)>;
+    /// The share of the stock in `units`, from 0 to 100.
+    fn percent(&self, units: impl Borrow<i64>) -> String;
+}
+
+impl SaleWords for Sale {
+    fn badge(&self) -> (&'static str, &'static str) {
+        match self.state {
+            SaleState::Upcoming => ("info", "Upcoming"),
+            SaleState::Live => ("good", "Live"),
+            SaleState::AllHeld => ("unsure", "All held"),
+            SaleState::SoldOut => ("over", "Sold out"),
+            SaleState::Ended => ("over", "Ended"),
+        }
+    }
+
+    fn picture_name(&self) -> &'static str {
+        let wanted = self.picture.as_ref().map(|name| name.as_str());
+        assets::pictures()
+            .find(|name| Some(*name) == wanted)
+            .unwrap_or("box")
+    }
+
+    fn saving(&self) -> Option<(Cents, i64)> {
+        let usual = self
+            .usual_price_cents
+            .filter(|usual| *usual > self.price_cents)?;
+        Some((
+            usual,
+            ((usual.get() - self.price_cents.get()) * 100 / usual.get()).max(1),
+        ))
+    }
+
+    fn percent(&self, units: impl Borrow<i64>) -> String {
+        let tenths = ((*units.borrow()).max(0) as u64 * 1000)
+            .div_ceil(self.stock.max(1) as u64)
+            .min(1000);
+        format!("{}.{}", tenths / 10, tenths % 10)
+    }
+}
+
+/// A hold is over when its time is, a moment before the sweeper marks it.
+pub fn status(order: &Order, sale: &Sale) -> Status {
+    match order.status {
+        Status::Reserved if order.expires_at <= sale.now => Status::Expired,
+        status => status,
+    }
+}
+
+/// The status's CSS class, and its name.
+pub fn badge(status: impl Borrow<Status>) -> (&'static str, &'static str) {
+    match status.borrow() {
+        Status::Reserved => ("unsure", "Held"),
+        Status::Paid => ("good", "Paid"),
+        Status::Cancelled => ("over", "Cancelled"),
+        Status::Expired => ("over", "Expired"),
+    }
+}
+
+/// Why a purchase got no order, given the sale as it was just afterwards.
+pub fn refusal(problem: &Problem, sale: &Sale) -> String {
+    match (problem, sale.per_buyer_limit) {
+        (Problem::NotStarted, _) => "Not yet: the sale has not started.".into(),
+        (Problem::Ended, _) => "Too late: the sale has ended.".into(),
+        (Problem::LimitReached, Some(limit)) => format!(
+            "The limit is {} for each buyer, counting those that you already hold or have paid for.",
+            count(limit, "unit")
+        ),
+        (Problem::SoldOut, _) if sale.state == SaleState::SoldOut => "Sold out: every unit is paid for.".into(),
+        (Problem::SoldOut, _) => "Others hold every unit. Any that they do not pay for will come back.".into(),
+        (Problem::NotEnoughStock, _) => {
+            format!("There are not that many: only {} left.", number(sale.available.max(0)))
+        }
+        (Problem::KeyReused, _) => {
+            "You have already ordered from this page, with another quantity. Buy again for a second order.".into()
+        }
+        (Problem::OutcomeUnknown, _) => {
+            "The shop cannot tell whether your order went through. Try again: you will not get two.".into()
+        }
+        (Problem::Busy(_), _) => "The shop is very busy, and nothing was ordered. Try again in a second.".into(),
+        (other, _) => other.to_string(),
+    }
+}
