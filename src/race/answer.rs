@@ -24,10 +24,11 @@ pub(super) enum Answer {
 
 impl Answer {
     /// The answer and its code. A reply that no shop should give to a purchase is an error.
-    pub fn read(reply: &Reply) -> Result<(Self, Cow<'_, str>)> {
+    pub fn read(reply: &Reply, wanted: i64) -> Result<(Self, Cow<'_, str>)> {
         #[derive(Deserialize)]
         struct Order {
             id: OrderId,
+            quantity: Option<i64>,
         }
         #[derive(Deserialize)]
         struct Problem<'a> {
@@ -36,9 +37,12 @@ impl Answer {
 
         let status = reply.status.as_u16();
         if let 200 | 201 = status {
-            let Ok(Order { id }) = serde_json::from_slice(&reply.body) else {
+            let Ok(Order { id, quantity }) = serde_json::from_slice(&reply.body) else {
                 bail!("answered a purchase with {reply}, which is not an order with an id");
             };
+            if let Some(quantity) = quantity.filter(|quantity| *quantity != wanted) {
+                bail!("answered a purchase of {wanted} with an order for {quantity}");
+            }
             return Ok((
                 Self::Order(id),
                 if status == 201 { "created" } else { "repeat" }.into(),

@@ -23,26 +23,26 @@ pub(super) struct Chart {
 
 pub(super) struct Line {
     pub name: &'static str,
-    pub points: String,
+    pub path: String,
 }
 
-type Series = (&'static str, Vec<(f64, f64)>);
+type Series = (&'static str, Vec<(f64, Option<f64>)>);
 
 pub(super) fn charts(run: &Run) -> [Chart; 3] {
     let series = |value: fn(&Moment) -> Option<f64>| -> Vec<_> {
         run.worst
             .timeline
             .iter()
-            .filter_map(|moment| Some((moment.at_ms, value(moment)?)))
+            .map(|moment| (moment.at_ms, value(moment)))
             .collect()
     };
     let mut stock = series(|moment| Some(moment.stock_left as f64));
-    stock.insert(0, (0.0, run.worst.judgement.stock as f64));
+    stock.insert(0, (0.0, Some(run.worst.judgement.stock as f64)));
     let answers = ("answers", series(|moment| Some(moment.answers_per_second)));
     let orders = ("orders", series(|moment| Some(moment.orders_per_second)));
     [
         Chart::new("Stock left, by the receipts", run, vec![("", stock)]),
-        Chart::new("Each second", run, vec![orders, answers]),
+        Chart::new("Each second:", run, vec![orders, answers]),
         Chart::new(
             "Slowest answer, in ms",
             run,
@@ -56,7 +56,7 @@ impl Chart {
         let values = series
             .iter()
             .flat_map(|(_, points)| points)
-            .map(|(_, value)| *value);
+            .filter_map(|(_, value)| *value);
         let (least, most) = values.fold((0.0, 1.0), |(least, most), value| {
             (value.min(least), value.max(most))
         });
@@ -68,12 +68,16 @@ impl Chart {
         let x = |ms: f64| tidy(WIDTH * (ms / end).min(1.0));
         let x_step = round_step(end / 4.0);
         let x_ticks = (0..=(end / x_step) as u32).map(|tick| f64::from(tick) * x_step);
-        let line = |(name, points): Series| Line {
-            name,
-            points: points
-                .into_iter()
-                .map(|(ms, value)| format!("{},{} ", x(ms), y(value)))
-                .collect(),
+        // A line breaks where it has no value. `h0` makes a dot of a value that stands alone.
+        let line = |(name, points): Series| {
+            let mut path = String::new();
+            for stretch in points.split(|(_, value)| value.is_none()) {
+                for (&(ms, value), step) in stretch.iter().zip(0..) {
+                    let pen = if step == 0 { 'M' } else { 'L' };
+                    path += &format!("{pen}{} {}h0", x(ms), y(value.unwrap_or(0.0)));
+                }
+            }
+            Line { name, path }
         };
         let blows = run
             .faults

@@ -1,4 +1,4 @@
-//! The buyers: each connection takes the next click, and repeats it until it gets a yes or a no.
+//! The crowd: its connections, the clicks that they share out, and when it gives up.
 
 use std::{
     collections::BTreeMap,
@@ -9,9 +9,8 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use futures_util::future::join_all;
-use hyper::{Method, Uri, body::Bytes, header::HeaderValue};
 use serde::Serialize;
 use tokio::{
     sync::{Semaphore, watch},
@@ -20,12 +19,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Plan, Target,
-    answer::{Answer, BUYER, Receipt},
-    http::Link,
-    target::pause_since,
-};
+use super::{Plan, Target, answer::Receipt, buyer::Connection};
 use crate::domain::Strategy;
 
 /// Where a race has got to, for a progress display.
@@ -78,7 +72,7 @@ impl Heard {
         self.gave_up |= more.gave_up;
     }
 
-    fn count(&mut self, code: &str, times: u64) {
+    pub fn count(&mut self, code: &str, times: u64) {
         match self.codes.get_mut(code) {
             Some(count) => *count += times,
             None => drop(self.codes.insert(code.to_owned(), times)),
@@ -88,11 +82,6 @@ impl Heard {
 
 /// The connections, dealt out evenly over the servers and kept from round to round.
 pub(super) struct Crowd(Vec<Connection>);
-
-struct Connection {
-    server: usize,
-    link: Link,
-}
 
 impl Crowd {
     pub fn new(plan: &Plan, target: &Target) -> Self {
@@ -158,7 +147,7 @@ impl Rush {
     }
 
     /// The next click's buyer, and when it is or was due.
-    async fn next(&self) -> Option<(u32, Instant)> {
+    pub async fn next(&self) -> Option<(u32, Instant)> {
         self.turnstile.acquire().await.ok()?.forget();
         let click = self.next_click.fetch_add(1, Ordering::Relaxed);
         let (buyer, rate) = match &self.clicks {
@@ -192,76 +181,4 @@ impl Rush {
     pub fn micros(&self, at: Instant) -> u64 {
         (at - self.started).as_micros() as u64
     }
-}
-
-impl Connection {
-    async fn click_on(&mut self, rush: &Rush, heard: &mut Heard) -> Result<()> {
-        let path = format!("/api/sales/{}/orders", rush.sale);
-        let route = self.link.url.route(&path)?;
-        while let Some((buyer, due)) = rush.next().await {
-            let quantity = rush.plan.quantities.of(buyer);
-            let key = HeaderValue::try_from(format!("{}-{buyer}", rush.sale))?;
-            let body = Bytes::from(format!(
-                r#"{{"buyer":"{BUYER}{buyer}","quantity":{quantity}}}"#
-            ));
-            // Written first, so that a click which is cut short leaves a receipt too.
-            let (index, sent) = (heard.receipts.len(), rush.micros(Instant::now()));
-            heard.receipts.push(Receipt {
-                buyer,
-                answer: Answer::Unknown,
-                due: rush.micros(due),
-                sent,
-                answered: sent,
-            });
-
-            let mut in_doubt = false;
-            for attempt in 0.. {
-                // Retries go round the servers, as they would behind a load balancer.
-                let (answer, created) = if attempt % rush.target.urls().len() == 0 {
-                    buy(&mut self.link, route.clone(), &key, &body, heard).await?
-                } else {
-                    let mut link = rush.target.link(self.server + attempt);
-                    let route = link.url.route(&path)?;
-                    Box::pin(buy(&mut link, route, &key, &body, heard)).await?
-                };
-                in_doubt |= answer == Answer::Unknown;
-                let receipt = &mut heard.receipts[index];
-                receipt.answered = rush.micros(Instant::now());
-                receipt.answer = if in_doubt && !answer.is_final() {
-                    Answer::Unknown
-                } else {
-                    answer
-                };
-                if answer.is_final() {
-                    rush.progress.send_modify(|progress| {
-                        progress.answered += 1;
-                        progress.units_sold += if created { quantity } else { 0 };
-                    });
-                    break;
-                }
-                sleep(pause_since(due).mul_f32(1.0 + fastrand::f32())).await;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// One request's answer, and whether it made an order.
-async fn buy(
-    link: &mut Link,
-    route: Uri,
-    key: &HeaderValue,
-    body: &Bytes,
-    heard: &mut Heard,
-) -> Result<(Answer, bool)> {
-    let Ok(reply) = link
-        .send(Method::POST, route, Some(key.clone()), body.clone())
-        .await
-    else {
-        heard.count("no_answer", 1);
-        return Ok((Answer::Unknown, false));
-    };
-    let (answer, code) = Answer::read(&reply).map_err(|error| anyhow!("{} {error}", link.url))?;
-    heard.count(&code, 1);
-    Ok((answer, reply.status == 201))
 }

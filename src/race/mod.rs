@@ -17,6 +17,7 @@
 //! ```
 
 mod answer;
+mod buyer;
 mod chart;
 mod crowd;
 mod fault;
@@ -30,7 +31,7 @@ mod target;
 mod timing;
 mod venue;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tokio::sync::watch;
@@ -109,6 +110,7 @@ impl Race {
     pub fn results(&self) -> Results {
         let run = |lane: &Lane| {
             Some(Run {
+                name: self.plan.name_of(lane.strategy).to_owned(),
                 strategy: lane.strategy,
                 guard: lane.guard,
                 batches: self.has.audit.then(|| lane.strategy.batches()),
@@ -124,6 +126,16 @@ impl Race {
             ("orders", self.has.order_list),
             ("audit", self.has.audit),
         ];
+        let mut notes = self.notes.clone();
+        let finishers = self.lanes.iter().filter(|lane| !lane.abandoned);
+        let rounds = finishers.map(|lane| lane.rounds);
+        if matches!(self.plan.rounds, Rounds::Within { .. }) && rounds.clone().min() < rounds.max()
+        {
+            notes.push(
+                "Rounds were added to catch an unsafe strategy, and the safe ones faced them too."
+                    .into(),
+            );
+        }
         Results {
             runs: self.lanes.iter().filter_map(run).collect(),
             plan: self.plan.clone(),
@@ -132,7 +144,7 @@ impl Race {
                 .into_iter()
                 .filter_map(|(book, read)| read.then_some(book))
                 .collect(),
-            notes: self.notes.clone(),
+            notes,
         }
     }
 
@@ -147,7 +159,7 @@ impl Race {
 
         let started = Instant::now();
         for number in 1.. {
-            let starters = self.starters(number, started);
+            let starters = self.starters(number, started.elapsed());
             if starters.is_empty() {
                 break;
             }
@@ -177,43 +189,40 @@ impl Race {
     }
 
     /// The lanes that get a round of this number.
-    fn starters(&self, number: u32, started: Instant) -> Vec<usize> {
-        // A mutex does its job on one server, and the guard hides a race, so neither is waited for.
-        let at_large = |lane: &Lane| {
-            let can_oversell =
-                !lane.guard && (self.servers > 1 || lane.strategy != Strategy::ProcessMutex);
-            !lane.strategy.is_safe()
-                && can_oversell
-                && lane
-                    .worst
-                    .as_ref()
-                    .is_some_and(|worst| worst.judgement.verdict == Verdict::Exact)
-        };
+    fn starters(&self, number: u32, elapsed: Duration) -> Vec<usize> {
+        let is_hunting = self.lanes.iter().any(|lane| self.is_at_large(lane));
+        let ends_after = elapsed * number / (number - 1).max(1);
         let starts = |lane: &Lane| match self.plan.rounds {
             Rounds::Exactly(rounds) => number <= rounds,
-            _ if number == 1 => true,
-            Rounds::Within { time, .. } if started.elapsed() * number / (number - 1) > time => {
-                false
-            }
-            Rounds::Within { usual, .. } if number <= usual => true,
+            Rounds::Within { time, .. } if ends_after > time => number == 1,
+            // On a slow machine, the last third of the time is kept for the hunt.
+            Rounds::Within { usual, time } if number <= usual && ends_after < time * 2 / 3 => true,
             // The safe strategies stay in for as long as it takes to catch a broken one.
-            Rounds::Within { .. } if lane.strategy.is_safe() => {
-                self.has.audit && self.lanes.iter().any(at_large)
-            }
-            Rounds::Within { .. } => self.has.audit && at_large(lane),
+            Rounds::Within { .. } if lane.strategy.is_safe() => is_hunting,
+            Rounds::Within { .. } => self.is_at_large(lane),
         };
-        let lanes = self.lanes.iter().enumerate();
-        lanes
-            .filter(|(_, lane)| !lane.abandoned && starts(lane))
-            .map(|(index, _)| index)
+        (0..self.lanes.len())
+            .filter(|&index| !self.lanes[index].abandoned && starts(&self.lanes[index]))
             .collect()
+    }
+
+    /// Whether it is unsafe, has not been caught, and could be. A mutex does its job on one
+    /// server, and the guard hides a race.
+    fn is_at_large(&self, lane: &Lane) -> bool {
+        let is_contained =
+            lane.guard || (self.servers == 1 && lane.strategy == Strategy::ProcessMutex);
+        let verdict = lane.worst.as_ref().map(|worst| worst.judgement.verdict);
+        self.has.audit
+            && !lane.strategy.is_safe()
+            && !is_contained
+            && verdict == Some(Verdict::Exact)
     }
 
     fn choose_lanes(&mut self) -> Result<Vec<Lane>> {
         let (plan, has) = (&self.plan, self.has);
         let mut strategies = plan.strategies.clone();
         if strategies.is_empty() {
-            strategies = match has.audit {
+            strategies = match has.audit && plan.own_strategy.is_none() {
                 true => Strategy::ALL
                     .into_iter()
                     .filter(|it| has.lab || it.is_safe())
@@ -246,3 +255,6 @@ impl Race {
         Ok(lanes.collect())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,12 +6,14 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Fault;
-use crate::domain::{Invalid, Quantity, Strategy};
+use crate::domain::{Invalid, Quantity, Slug, Strategy};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Plan {
     /// If empty, every strategy that the target offers.
     pub strategies: Vec<Strategy>,
+    /// A strategy that only a stranger's shop knows, raced alone and held to the safe ones' promises.
+    pub own_strategy: Option<Slug>,
     pub stock: i64,
     pub buyers: u32,
     pub quantities: Quantities,
@@ -56,6 +58,7 @@ impl Default for Plan {
     fn default() -> Self {
         Self {
             strategies: Vec::new(),
+            own_strategy: None,
             stock: 100,
             buyers: 1_000,
             quantities: Quantities::default(),
@@ -65,7 +68,7 @@ impl Default for Plan {
             guard: None,
             faults: Vec::new(),
             rounds: Rounds::Within {
-                usual: 20,
+                usual: 10,
                 time: Duration::from_secs(15),
             },
             patience: Duration::from_secs(15),
@@ -95,6 +98,13 @@ impl Plan {
             "the sale is too short for a fault to strike in its middle: give it stock and buyers for {needed} orders"
         );
         Ok(())
+    }
+
+    /// What the shop calls the strategy.
+    pub(super) fn name_of(&self, strategy: Strategy) -> &str {
+        self.own_strategy
+            .as_ref()
+            .map_or(strategy.name(), Slug::as_str)
     }
 
     /// Requests in one round, not counting retries.

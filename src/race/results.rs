@@ -25,6 +25,10 @@ pub struct Results {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Run {
+    /// The strategy, as the shop calls it.
+    #[serde(rename = "strategy")]
+    pub name: String,
+    #[serde(skip)]
     pub strategy: Strategy,
     pub guard: bool,
     /// Whether one turn serves everyone who waits. Unknown for a stranger's shop.
@@ -162,7 +166,7 @@ impl Results {
                 .iter()
                 .map(|it| it.strategy)
                 .filter(|it| !raced(*it))
-                .map(Strategy::name),
+                .map(|it| it.name()),
         );
 
         Outcome::of(&broken, &unproved, || {
@@ -181,11 +185,12 @@ impl Results {
     }
 
     /// A stranger's shop takes stock in its own way, unless a strategy was asked of it.
-    pub fn name_of(&self, run: &Run) -> &'static str {
-        if self.is_stranger() && self.plan.strategies.is_empty() {
+    pub fn name_of<'a>(&self, run: &'a Run) -> &'a str {
+        let was_asked = !self.plan.strategies.is_empty() || self.plan.own_strategy.is_some();
+        if self.is_stranger() && !was_asked {
             "this shop"
         } else {
-            run.strategy.name()
+            &run.name
         }
     }
 

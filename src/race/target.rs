@@ -133,7 +133,8 @@ impl Target {
         guard: bool,
         has: Abilities,
     ) -> Result<(String, Reply)> {
-        let id = format!("race-{strategy}-{}", Slug::random());
+        let strategy = plan.name_of(strategy);
+        let id = format!("race-{strategy:.20}-{}", Slug::random());
         let mut sale = json!({
             "id": id,
             "name": format!("Race of {strategy}"),
@@ -263,6 +264,7 @@ impl Target {
             401 | 403 => anyhow!(
                 "{url} refused the token: set SECKILL_TOKEN to the operator's. It answered {reply}"
             ),
+            400 | 422 => anyhow!("{url} refused {request} with {reply}"),
             _ => anyhow!("{url} does not answer as a shop does: {request} gave {reply}"),
         }
     }

@@ -38,6 +38,16 @@ pub struct Bucket {
     pub clicks: u64,
 }
 
+impl Bucket {
+    /// The limit in three characters: `512`, then `1s`.
+    pub fn label(&self) -> String {
+        match self.under_ms {
+            ms @ ..1000 => ms.to_string(),
+            ms => format!("{}s", ms / 1000),
+        }
+    }
+}
+
 /// The slice of a round that ends at `at_ms`.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Moment {

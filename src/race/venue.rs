@@ -10,12 +10,9 @@ use crate::stack::{Cluster, Postgres, Proxy, Redis, Sentinel, Service, Shop, sec
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Topology {
-    /// One server
     #[default]
     Single,
-    /// A primary, a replica and three sentinels
     Sentinel,
-    /// Three primaries, each with a replica
     Cluster,
 }
 

@@ -59,6 +59,15 @@ async fn of_two_buyers_of_nine_from_a_stock_of_ten_one_is_served() {
 }
 
 #[tokio::test]
+async fn a_mutex_is_caught_on_two_servers() {
+    let flags = "--strategy process-mutex --stock 20 --buyers 100 --rounds 60 --json";
+    let runs = race(&format!("{flags} --expect process-mutex=oversold"))
+        .await
+        .runs(0);
+    assert!(runs[0]["lowest_stock"].as_i64().unwrap() < 0);
+}
+
+#[tokio::test]
 async fn a_mutex_on_one_server_is_not_caught_and_not_called_safe() {
     let ended = race("--strategy process-mutex --servers 1 --buyers 200 --rounds 2").await;
     assert_eq!(ended.status, 0, "{ended:?}");

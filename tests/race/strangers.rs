@@ -135,6 +135,12 @@ async fn a_shop_that_is_down_refuses_the_token_or_talks_nonsense_is_never_a_pass
     assert!(!nonsense.stderr.contains('\x1b'));
 }
 
+#[tokio::test]
+async fn a_strategy_that_only_the_shop_knows_must_be_exact_too() {
+    let ended = race_against(Flaw::OversellsByThree, "--json --strategy my-queue").await;
+    assert_eq!(ended.runs(1)[0]["strategy"], "my-queue");
+}
+
 async fn report_on(flaw: Flaw) -> String {
     let folder = Folder::throwaway().unwrap();
     let file = folder.path().join("report.html");
@@ -154,7 +160,7 @@ async fn the_report_of_an_oversell_names_the_buyers_and_needs_no_other_file() {
         "oversold by 3",
         "buyer-20",
         "buyer-22",
-        "<polyline",
+        "class=\"line line1\" d=\"M0 ",
         "sold_out",
         "seckill race --url",
     ] {

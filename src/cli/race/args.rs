@@ -2,11 +2,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{BoolishValueParser, TypedValueParser};
 
 use crate::{
-    domain::{Stock, Strategy},
+    domain::{Slug, Stock, Strategy},
     race::{Expectation, Fault, Keep, Plan, Quantities, Rounds, Topology, words::number},
 };
 
@@ -26,14 +26,14 @@ pub struct Args {
         value_delimiter = ',',
         help_heading = "The sale"
     )]
-    strategies: Vec<Strategy>,
+    strategies: Vec<String>,
     /// Units on sale [default: 100; 4,000 with --fault]
     #[arg(long, value_name = "N", value_parser = whole(0, Stock::MOST as u32), allow_negative_numbers = true, help_heading = "The sale")]
     stock: Option<u32>,
     /// Whether Postgres refuses to oversell [default: off, but on for safe strategies with --fault]
     #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "The sale")]
     guard: Option<bool>,
-    /// Fresh sales for each strategy [default: 20, or more to catch an unsafe one, within 15 s; 1 with --fault]
+    /// Fresh sales for each strategy [default: 10, or more to catch an unsafe one, within 15 s; 1 with --fault]
     #[arg(long, value_name = "N", value_parser = whole(1, 100_000), help_heading = "The sale")]
     rounds: Option<u32>,
 
@@ -116,8 +116,14 @@ impl Args {
         );
         let enough_buyers = (2 * stock / self.quantity.least())
             .clamp(usual.buyers.into(), Plan::MOST_BUYERS.into());
+        let own_strategy = self.own_strategy();
         let plan = Plan {
-            strategies: self.strategies()?,
+            strategies: if own_strategy.is_some() {
+                Vec::new()
+            } else {
+                self.strategies()?
+            },
+            own_strategy,
             stock,
             buyers: self.buyers.unwrap_or(enough_buyers as u32),
             quantities: self.quantity,
@@ -141,8 +147,24 @@ impl Args {
         Ok(plan)
     }
 
+    /// A running shop may have strategies that we have never heard of.
+    fn own_strategy(&self) -> Option<Slug> {
+        let [name] = &self.strategies[..] else {
+            return None;
+        };
+        let is_its_own = !self.urls.is_empty()
+            && self.expectations.is_empty()
+            && name.parse::<Strategy>().is_err();
+        name.parse().ok().filter(|_| is_its_own)
+    }
+
     /// Empty, if the choice is left to the race.
     fn strategies(&self) -> Result<Vec<Strategy>> {
+        let parse = |name: &String| {
+            name.parse()
+                .with_context(|| format!("invalid --strategy {name:?}"))
+        };
+        let mut chosen: Vec<Strategy> = self.strategies.iter().map(parse).collect::<Result<_>>()?;
         let expected =
             |strategy: &Strategy| self.expectations.iter().find(|it| it.strategy == *strategy);
         for expectation in &self.expectations {
@@ -152,11 +174,10 @@ impl Args {
                 "--expect gives {strategy} two different verdicts"
             );
             ensure!(
-                self.strategies.is_empty() || self.strategies.contains(strategy),
+                chosen.is_empty() || chosen.contains(strategy),
                 "--expect names {strategy}, which would not run: add --strategy {strategy}"
             );
         }
-        let mut chosen = self.strategies.clone();
         if chosen.is_empty() && !self.faults.is_empty() {
             chosen.extend(
                 Strategy::ALL

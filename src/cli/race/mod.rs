@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use askama::Template;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -20,6 +20,7 @@ use tokio::{
 };
 
 pub use self::args::Args;
+use self::table::Table;
 use super::Exit;
 use crate::{
     race::{Outcome, Plan, Progress, Race, Report, Results, Target, Venue, words::number},
@@ -40,15 +41,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         "seckill {} on {os} {arch} with {cores} cores",
         env!("CARGO_PKG_VERSION")
     )];
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
-    let ended = tokio::select! {
-        ended = hold(&args, &mut race, &mut versions) => ended,
-        _ = interrupt.recv() => Err(anyhow!("the race was interrupted")),
-        _ = terminate.recv() => Err(anyhow!("the race was stopped")),
-    };
+    let ended = hold(&args, &mut race, &mut versions).await;
 
     let results = race.results();
     let outcome = match &ended {
@@ -71,29 +64,15 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     ended?;
 
-    if args.json {
-        writeln!(
-            stdout(),
-            "{}",
-            serde_json::to_string_pretty(&Json {
-                outcome: &outcome,
-                results: &results
-            })?
-        )?;
-        if let (word, reason) = outcome.words()
-            && !matches!(outcome, Outcome::Passed(_))
-        {
-            eprintln!("{word}: {reason}.");
-        }
-    } else {
-        write!(
-            stdout(),
-            "{}",
-            table::Table {
-                results: &results,
-                outcome: &outcome
-            }
-        )?;
+    let (results, outcome) = (&results, &outcome);
+    let text = match args.json {
+        true => serde_json::to_string_pretty(&Json { outcome, results })? + "\n",
+        false => Table { results, outcome }.to_string(),
+    };
+    stdout().write_all(text.as_bytes())?;
+    if args.json && !matches!(outcome, Outcome::Passed(_)) {
+        let (word, reason) = outcome.words();
+        eprintln!("{word}: {reason}.");
     }
     Ok(match outcome {
         Outcome::Passed(_) => Exit::AllIsWell,
@@ -120,22 +99,13 @@ async fn hold(args: &Args, race: &mut Race, versions: &mut Vec<String>) -> Resul
     let topology = args.topology()?;
     // A first download has a progress bar of its own.
     Programs::get().await?;
-    show(
-        "Starting Redis, Postgres and the servers",
-        progress,
-        async {
-            let venue = Venue::start(
-                &std::env::current_exe()?,
-                args.servers as usize,
-                topology,
-                &plan,
-            )
-            .await?;
-            versions.extend(venue.versions().await?);
-            race.run_at(&venue).await
-        },
-    )
-    .await
+    let (binary, servers) = (std::env::current_exe()?, args.servers as usize);
+    let racing = async {
+        let venue = Venue::start(&binary, servers, topology, &plan).await?;
+        versions.extend(venue.versions().await?);
+        race.run_at(&venue).await
+    };
+    show("Starting Redis, Postgres and the servers", progress, racing).await
 }
 
 /// Otherwise a connection that we cannot open would look like a shop that does not answer.
@@ -153,7 +123,8 @@ fn allow_open_files(plan: &Plan) -> Result<()> {
         })
 }
 
-/// Draws the progress on standard error, if that is a terminal, while `race` runs.
+/// Draws the progress on standard error, if that is a terminal, while `race` runs. A signal to stop
+/// drops the race, which ends its servers and removes their data.
 async fn show(
     first_step: &'static str,
     progress: watch::Receiver<Progress>,
@@ -164,10 +135,14 @@ async fn show(
         .with_finish(ProgressFinish::AndClear);
     let racing = ProgressStyle::with_template("{spinner} {prefix:24} {bar:30} {msg}")?;
     let mut frames = tokio::time::interval(Duration::from_millis(100));
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let mut race = std::pin::pin!(race);
     loop {
         tokio::select! {
             ended = &mut race => return ended,
+            _ = interrupt.recv() => bail!("the race was interrupted"),
+            _ = terminate.recv() => bail!("the race was stopped"),
             _ = frames.tick() => bar.tick(),
         }
         let now = *progress.borrow();

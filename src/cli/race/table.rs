@@ -68,43 +68,15 @@ impl Table<'_> {
         columns(f, &heads, rows.collect(), &[0, 8])
     }
 
-    /// What the table does not already say.
     fn findings(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut lines = Vec::new();
+        let mut gap = "\n";
         for run in &self.results.runs {
-            let (round, name) = (&run.worst.judgement, self.results.name_of(run));
-            let mut findings = round.findings[usize::from(round.oversold > 0)..].to_vec();
-            if round.verdict == Verdict::Inconclusive {
-                let answers = run
-                    .worst
-                    .answers
-                    .iter()
-                    .map(|(code, times)| format!("{} {code}", number(times)));
-                findings.push(format!(
-                    "the answers were {}",
-                    answers.collect::<Vec<_>>().join(", ")
-                ));
+            for remark in remarks(run) {
+                writeln!(f, "{gap}{}: {remark}.", self.results.name_of(run))?;
+                gap = "";
             }
-            if let (Some(refusals), Some(rebuilds)) = (round.guard_refusals, round.rebuilds)
-                && refusals + rebuilds > 0
-            {
-                findings.push(format!(
-                    "the guard refused {}, and the gate had {}",
-                    count(refusals, "purchase"),
-                    count(rebuilds, "rebuild")
-                ));
-            }
-            lines.extend(
-                findings
-                    .iter()
-                    .map(|finding| format!("{name}: {finding}.\n")),
-            );
         }
-        if lines.is_empty() {
-            Ok(())
-        } else {
-            write!(f, "\n{}", lines.concat())
-        }
+        Ok(())
     }
 
     fn faults(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -148,7 +120,7 @@ impl Table<'_> {
         };
         let limits = longest
             .iter()
-            .map(|bucket| format!("{:>4}", bucket.under_ms))
+            .map(|bucket| format!("{:>4}", bucket.label()))
             .collect::<Vec<_>>()
             .join(" ");
         let rows = self.results.runs.iter().map(|run| {
@@ -169,12 +141,7 @@ impl Table<'_> {
             ]
         });
         writeln!(f)?;
-        columns(
-            f,
-            &["answered within", &format!("{limits} ms")],
-            rows.collect(),
-            &[0, 1],
-        )
+        columns(f, &["latency under, ms", &limits], rows.collect(), &[0, 1])
     }
 
     fn footnotes(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -194,16 +161,6 @@ impl Table<'_> {
         if runs.iter().any(|run| run.batches == Some(true)) {
             notes.push("* Batches: one turn serves everyone who is waiting on a server.".into());
         }
-        if runs.iter().any(|run| run.rounds != runs[0].rounds)
-            && runs
-                .iter()
-                .all(|run| run.verdict() != Verdict::Inconclusive)
-        {
-            notes.push(
-                "Rounds were added to catch an unsafe strategy, and the safe ones faced them too."
-                    .into(),
-            );
-        }
         if !guarded.is_empty() {
             notes.push(format!(
                 "The guard in Postgres was on for {}.",
@@ -218,6 +175,28 @@ impl Table<'_> {
         notes.push(self.results.books_checked().into());
         writeln!(f, "\n{}", style(notes.join("\n")).dim())
     }
+}
+
+/// What the table does not already say.
+fn remarks(run: &Run) -> Vec<String> {
+    let round = &run.worst.judgement;
+    let mut remarks = match (round.oversold, run.strategy.is_safe()) {
+        (0, _) => round.findings.clone(),
+        (_, true) => round.findings[1..].to_vec(),
+        (_, false) => Vec::new(),
+    };
+    if round.verdict == Verdict::Inconclusive && !run.worst.answers.is_empty() {
+        let answers = run.worst.answers.iter();
+        let answers = Vec::from_iter(answers.map(|(code, n)| format!("{} {code}", number(n))));
+        remarks.push(format!("the answers were {}", answers.join(", ")));
+    }
+    if let Some(refusals @ 1..) = round.guard_refusals {
+        remarks.push(format!("the guard refused {}", count(refusals, "purchase")));
+    }
+    if let Some(rebuilds @ 1..) = round.rebuilds {
+        remarks.push(format!("the gate was rebuilt {}", count(rebuilds, "time")));
+    }
+    remarks
 }
 
 /// A row for each blow of a round, from the round in which it took longest to get over.

@@ -1,11 +1,13 @@
 //! The verdict on one round, from three books: the clients' receipts, the orders, and the gate.
 
+mod findings;
+
 use serde::Serialize;
 
+use self::findings::Findings;
 use super::{
     Plan,
     answer::{Answer, BUYER, OrderId, Receipt},
-    words::{count, number},
 };
 use crate::domain::{Audit, Verdict};
 
@@ -118,166 +120,16 @@ pub(super) fn judge(plan: &Plan, books: &Books) -> Judgement {
         phantom_orders: named.len() + phantoms.count(),
         phantoms: named,
     };
-    let mut findings = broken_promises(&judgement, books, &sold_index);
-    findings.extend(
-        books
-            .audit
-            .and_then(|audit| audit_finding(audit, &judgement, books.orders)),
-    );
-    findings.extend(stock_left_finding(plan, &judgement, books));
-    findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(severity(*verdict)));
-    judgement.verdict = findings
-        .first()
-        .map_or(Verdict::Exact, |(verdict, _)| *verdict);
-    judgement.findings = findings.into_iter().map(|(_, words)| words).collect();
+    let mut findings = Findings::default();
+    findings.check_orders(&judgement, books, &sold_index);
+    findings.check_audit(&judgement, books);
+    findings.check_stock_left(&judgement, books, plan);
+    (judgement.verdict, judgement.findings) = findings.conclude();
     judgement
 }
 
-type Finding = (Verdict, String);
 /// Orders sorted by buyer, for looking up.
 type Index = Vec<(Option<u32>, OrderId)>;
-
-fn broken_promises(round: &Judgement, books: &Books, sold: &Index) -> Vec<Finding> {
-    let has_order = |buyer| {
-        sold.binary_search_by_key(&Some(buyer), |(buyer, _)| *buyer)
-            .is_ok()
-    };
-    let refused_in_vain = by_buyer(books.receipts).filter(|clicks| {
-        let only_busy = clicks.iter().all(|click| click.answer == Answer::Busy);
-        (only_busy || clicks.iter().any(|click| click.answer.is_no())) && has_order(clicks[0].buyer)
-    });
-    let mut ids: Vec<_> = sold.iter().map(|(_, id)| id).collect();
-    ids.sort_unstable();
-    let shared_ids = ids.windows(2).filter(|pair| pair[0] == pair[1]).count();
-    [
-        (
-            Verdict::Oversold,
-            round.oversold as usize,
-            "unit",
-            "sold beyond the stock",
-        ),
-        (
-            Verdict::Oversold,
-            round.duplicates,
-            "repeated key",
-            "got a second order",
-        ),
-        (
-            Verdict::LostOrders,
-            round.lost_orders,
-            "confirmed order",
-            "missing from the shop's list",
-        ),
-        (
-            Verdict::LostOrders,
-            refused_in_vain.count(),
-            "buyer",
-            "got both a refusal and an order for one key",
-        ),
-        (
-            Verdict::LostOrders,
-            shared_ids,
-            "order",
-            "had the id of another",
-        ),
-    ]
-    .into_iter()
-    .filter(|(_, times, ..)| *times > 0)
-    .map(|(verdict, times, noun, words)| (verdict, format!("{} {words}", count(times, noun))))
-    .collect()
-}
-
-fn audit_finding(audit: &Audit, round: &Judgement, orders: Option<&[Row]>) -> Option<Finding> {
-    let (sold, left) = (
-        number(audit.units_sold),
-        number(round.stock - audit.units_sold),
-    );
-    let disagreement = |book, units| {
-        format!(
-            "the audit counts {sold} units sold, and {book} {}",
-            number(units)
-        )
-    };
-    Some(match (audit.final_verdict(), audit.gate_stock) {
-        (Verdict::Oversold, _) if round.oversold > 0 || round.duplicates > 0 => return None,
-        (Verdict::Oversold, _) => (
-            Verdict::Oversold,
-            "the shop's own audit says oversold".into(),
-        ),
-        _ if audit.units_sold < round.units_confirmed => (
-            Verdict::LostOrders,
-            disagreement("the receipts", round.units_confirmed),
-        ),
-        (Verdict::Exact, gate)
-            if gate.is_none_or(|gate| gate == round.stock - audit.units_sold) =>
-        {
-            let listed = orders
-                .map(units)
-                .filter(|listed| *listed != audit.units_sold)?;
-            (Verdict::Drifted, disagreement("the orders", listed))
-        }
-        (_, None) => (Verdict::Drifted, "the gate is missing from Redis".into()),
-        (_, Some(gate)) => {
-            let too_low = gate < round.stock - audit.units_sold;
-            let verdict = if too_low {
-                Verdict::Undersold
-            } else {
-                Verdict::Drifted
-            };
-            (
-                verdict,
-                format!(
-                    "the gate says {} left, and the orders say {left}",
-                    number(gate)
-                ),
-            )
-        }
-    })
-}
-
-/// Nothing is cancelled in a race, so what is left at the end was there all along.
-fn stock_left_finding(plan: &Plan, round: &Judgement, books: &Books) -> Option<Finding> {
-    let left = plan.stock - round.units_sold;
-    let turned_away = books
-        .receipts
-        .iter()
-        .filter(|click| click.answer == Answer::SoldOut);
-    let least_refused = turned_away
-        .map(|click| plan.quantities.of(click.buyer))
-        .min();
-    let Buyers {
-        busy,
-        unknown,
-        unsent,
-        ..
-    } = round.buyers;
-    // With only receipts to go by, an unanswered click may hold the units that seem to be left.
-    let left_is_known = unknown == 0 || books.orders.is_some() || books.audit.is_some();
-
-    Some(
-        if left_is_known && least_refused.is_some_and(|quantity| quantity <= left) {
-            (
-                Verdict::Undersold,
-                format!("buyers were turned away with {} left", count(left, "unit")),
-            )
-        } else if busy + unknown + unsent > 0 {
-            (
-                Verdict::Inconclusive,
-                format!(
-                    "{} never got a yes or a no",
-                    count(busy + unknown + unsent, "buyer")
-                ),
-            )
-        } else if least_refused.is_none() && (left > 0 || round.buyers.confirmed == 0) {
-            (
-                Verdict::Inconclusive,
-                format!("the stock never ran out ({} left)", count(left, "unit")),
-            )
-        } else {
-            return None;
-        },
-    )
-}
 
 fn by_buyer(receipts: &[Receipt]) -> impl Iterator<Item = &[Receipt]> {
     receipts.chunk_by(|a, b| a.buyer == b.buyer)
