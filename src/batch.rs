@@ -29,7 +29,7 @@ pub struct Turns {
 impl Turns {
     /// While one turn waits for its commit, the next gets ready.
     pub const BATCHED: Self = Self {
-        size: 1000,
+        size: 100,
         at_once: 2,
     };
     pub const ONE_BY_ONE: Self = Self {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::query_as;
 
-use super::{Ledger, only, run, slugs};
+use super::{Ledger, only, slugs};
 use crate::domain::{Books, GATE_LIFETIME, Problem, SaleId};
 
 /// Seconds without a sale after which the sweeper may stop looking at a gate.
@@ -113,7 +113,10 @@ impl Ledger {
              ) as totals
              where id = $1",
         );
-        let rows = run(&self.reading, query.bind(sale).bind(GATE_LIFETIME), limit).await;
+        let rows = self
+            .reading
+            .run(query.bind(sale).bind(GATE_LIFETIME), limit)
+            .await;
         only(
             rows.map_err(|_| Problem::Busy("Postgres did not count the orders in time."))?,
             "sale",

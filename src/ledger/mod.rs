@@ -4,16 +4,14 @@
 
 mod books;
 mod orders;
+mod pool;
 mod record;
 mod sales;
 mod window;
 
 use std::time::Duration;
 
-use sqlx::{
-    ConnectOptions, Connection, FromRow, PgConnection, PgPool, Postgres,
-    postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgPoolOptions, PgRow, PgSeverity},
-};
+use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
 use tokio::time::timeout;
 
 pub use books::Tally;
@@ -21,22 +19,18 @@ pub use orders::Closing;
 pub use record::{Allowance, Decision, Receipt};
 pub use window::NamedOrder;
 
+use self::pool::{Pool, Query, Row, UNAVAILABLE};
 use crate::domain::{Problem, SaleId};
 
-const POOL_SIZE: u32 = 8;
-const LONGEST_POOL_WAIT: Duration = Duration::from_secs(1);
 /// Above the `lock_timeout` of the SQL functions, whose failure at least has a known outcome.
 const LONGEST_QUERY: Duration = Duration::from_millis(2500);
-const UNAVAILABLE: Problem = Problem::Busy("Postgres is unreachable or overloaded.");
-
-type Query<'q, T> = sqlx::query::QueryAs<'q, Postgres, T, PgArguments>;
 
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Ledger {
     /// Apart, so that no amount of browsing keeps a purchase from a connection.
-    reading: PgPool,
-    writing: PgPool,
+    reading: Pool,
+    writing: Pool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -84,8 +78,8 @@ impl Ledger {
         let first = first.map_err(|error| unreachable(error.to_string()))?;
         Ok((
             Self {
-                reading: pool(options.clone()),
-                writing: pool(options),
+                reading: Pool::new(options.clone()),
+                writing: Pool::new(options),
             },
             first,
         ))
@@ -106,20 +100,17 @@ impl Ledger {
 
     /// Runs a query that changes nothing. Any failure is `Busy`.
     async fn read<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
-        run(&self.reading, query, LONGEST_QUERY)
+        self.reading
+            .run(query, LONGEST_QUERY)
             .await
             .map_err(|_| UNAVAILABLE)
     }
 
     /// Runs and commits a query. A failure is `Busy` only if it certainly changed nothing.
     async fn write<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
-        run(&self.writing, query, LONGEST_QUERY).await
+        self.writing.run(query, LONGEST_QUERY).await
     }
 }
-
-trait Row: for<'r> FromRow<'r, PgRow> + Send + Unpin {}
-
-impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin> Row for T {}
 
 fn only<T>(mut rows: Vec<T>, what: &'static str) -> Result<T, Problem> {
     rows.pop().ok_or(Problem::NotFound(what))
@@ -127,54 +118,4 @@ fn only<T>(mut rows: Vec<T>, what: &'static str) -> Result<T, Problem> {
 
 fn slugs(sales: &[SaleId]) -> Vec<&str> {
     sales.iter().map(SaleId::as_str).collect()
-}
-
-fn pool(options: PgConnectOptions) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(POOL_SIZE)
-        .acquire_timeout(LONGEST_POOL_WAIT)
-        // A connection that has just been used needs no test, which would cost a round trip.
-        .test_before_acquire(false)
-        .before_acquire(|connection, about| {
-            Box::pin(async move {
-                if about.idle_for > Duration::from_millis(100) {
-                    connection.ping().await?;
-                }
-                Ok(true)
-            })
-        })
-        .connect_lazy_with(options)
-}
-
-async fn run<T: Row>(
-    pool: &PgPool,
-    query: Query<'_, T>,
-    limit: Duration,
-) -> Result<Vec<T>, Problem> {
-    let mut connection = pool.acquire().await.map_err(|error| {
-        tracing::warn!(%error, "no connection to Postgres");
-        UNAVAILABLE
-    })?;
-    let Ok(result) = timeout(limit, query.fetch_all(&mut *connection)).await else {
-        tracing::warn!("Postgres did not answer in time");
-        // The pool would wait for the answer, perhaps for ever, before reusing the connection.
-        drop(connection.detach());
-        return Err(Problem::OutcomeUnknown);
-    };
-    result.map_err(|error| {
-        tracing::warn!(%error, "a query failed");
-        if was_rolled_back(&error) {
-            UNAVAILABLE
-        } else {
-            Problem::OutcomeUnknown
-        }
-    })
-}
-
-/// A broken connection, or a `FATAL` from a Postgres that is stopping, may follow the commit.
-fn was_rolled_back(error: &sqlx::Error) -> bool {
-    let said = error
-        .as_database_error()
-        .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
-    said.is_some_and(|error| error.severity() == PgSeverity::Error)
 }
