@@ -1,17 +1,25 @@
 //! Holds the current link, and replaces it with one dial however many commands are waiting.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use redis::{ErrorKind, RedisResult};
 use tokio::task::AbortHandle;
 
 use super::{
-    Address, TIMEOUT,
+    Address,
     dial::{Event, Link},
     subscription::Channels,
     within,
 };
+
+/// Enough to get past a few silent nodes of a cluster.
+const LONGEST_DIAL: Duration = Duration::from_secs(5);
+/// Keeps a stream of commands from dialling a dead server in a tight loop.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
 /// Links are numbered, so that a late complaint about an old one does not cost us its successor.
 type Numbered = (u64, Link);
@@ -86,7 +94,11 @@ impl Dialer {
             }
         };
         let task = tokio::spawn(async move {
-            let link = within(TIMEOUT * 5, Link::dial(&dialer.address, report)).await?;
+            let dialed = within(LONGEST_DIAL, Link::dial(&dialer.address, report)).await;
+            if dialed.is_err() {
+                tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+            }
+            let link = dialed?;
             dialer.state().link = Some((number, link.clone()));
             dialer.channels.lapse();
             Ok((number, link))

@@ -102,8 +102,8 @@ impl Connection {
         };
         let outcome = within(TIMEOUT, request).await;
         let verdict = match (&outcome, self.address().is_cluster()) {
-            // The cluster client mends all else itself, and its other shards may be well.
-            (Err(error), true) if error.is_timeout() => Some(Event::Doubtful),
+            // One shard is silent. The link stays in use for the others until a new one is ready.
+            (Err(error), true) if error.is_io_error() => Some(Event::Doubtful),
             (Err(error), false) if error.is_io_error() || error.is_unrecoverable_error() => {
                 Some(Event::Useless)
             }

@@ -8,9 +8,9 @@ use super::{
     Error, Guard, LOOK_AGAIN, Lock, RETRY_PAUSE,
     hold::Hold,
     line::Front,
+    listener::Listener,
     steps::{self, Attempt},
 };
-use crate::connection::is_passing;
 
 /// A waiter sits out an outage of this length, which is enough for a usual failover.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
@@ -57,21 +57,19 @@ impl Lock {
         deadline: Option<Instant>,
     ) -> Result<Option<Hold>, Error> {
         let patience = || deadline.map_or(Duration::MAX, |deadline| deadline - Instant::now());
-        let (redis, listener) = (self.redis(), &mut front.listener);
+        let listener = &mut front.listener;
         let mut hold = Hold::new(self);
         loop {
-            listener.let_others_go_first(&redis, &self.name).await;
-            listener.prepare().await;
-            let time_left = match self.try_once(&mut hold).await {
+            let time_left = match self.try_in_turn(listener, &mut hold).await {
                 Ok(Attempt::Acquired { .. }) => {
                     front.failing_since = None;
                     return Ok(Some(hold));
                 }
                 Ok(Attempt::Held { time_left }) => time_left,
-                Err(Error::Redis(error)) if is_passing(&error) => {
+                Err(error) if error.is_passing() => {
                     let outage = front.failing_since.get_or_insert_with(Instant::now);
                     if patience() <= RETRY_PAUSE || outage.elapsed() > LONGEST_OUTAGE {
-                        return Err(error.into());
+                        return Err(error);
                     }
                     sleep(RETRY_PAUSE).await;
                     continue;
@@ -88,31 +86,40 @@ impl Lock {
                 listener.wait(expiry.min(LOOK_AGAIN).min(patience())).await;
             } else {
                 // Subscribe and try again at once, since the release may have come in between.
-                listener.start(&redis, &self.name);
+                listener.start(&self.redis(), &self.name);
             }
         }
     }
 
-    async fn try_once(&self, hold: &mut Hold) -> Result<Attempt, Error> {
+    async fn try_in_turn(
+        &self,
+        listener: &mut Listener,
+        hold: &mut Hold,
+    ) -> Result<Attempt, Error> {
         let (mut redis, lease) = (self.redis(), self.terms.lease.length());
+        listener.let_others_go_first(&redis, &self.name).await?;
+        listener.prepare().await?;
+
         let sent = Instant::now();
-        hold.may_be_in_redis = true;
+        let may_have_been = std::mem::replace(&mut hold.may_be_in_redis, true);
         let owner = &hold.tenure.owner;
         let attempt = match self.terms.fenced {
-            true => steps::try_acquire_fenced(&mut redis, &self.name, owner, lease).await?,
-            false => steps::try_acquire(&mut redis, &self.name, owner, lease).await?,
+            true => steps::try_acquire_fenced(&mut redis, &self.name, owner, lease).await,
+            false => steps::try_acquire(&mut redis, &self.name, owner, lease).await,
         };
-        match attempt {
-            Attempt::Held { .. } => hold.may_be_in_redis = false,
-            Attempt::Acquired { token } => {
+        match &attempt {
+            Ok(Attempt::Acquired { token }) => {
                 if self.terms.replicas > 0 {
                     self.wait_for_replicas(hold).await?;
                 }
-                hold.token = token;
+                hold.token = *token;
                 hold.begin(sent)?;
             }
+            // It may have run, with only the reply lost.
+            Err(error) if !error.is_connection_refusal() => {}
+            _ => hold.may_be_in_redis = may_have_been,
         }
-        Ok(attempt)
+        Ok(attempt?)
     }
 
     async fn wait_for_replicas(&self, hold: &Hold) -> Result<(), Error> {

@@ -50,6 +50,16 @@ pub enum Error {
     Redis(RedisError),
 }
 
+impl Error {
+    /// Whether Redis was out of reach, or answered only after the lease was over.
+    pub(super) fn is_passing(&self) -> bool {
+        match self {
+            Self::Redis(error) => crate::connection::is_passing(error),
+            other => matches!(other, Self::Lost { .. }),
+        }
+    }
+}
+
 impl From<RedisError> for Error {
     fn from(error: RedisError) -> Self {
         Self::Redis(error)

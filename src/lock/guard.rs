@@ -9,21 +9,15 @@ use std::{
     time::Duration,
 };
 
-use super::{
-    Error,
-    hold::{Hold, Tenure},
-    lease,
-    line::Turn,
-    watchdog,
-};
+use super::{Error, hold::Hold, lease, line::Turn, tenure::Tenure, watchdog};
 
 /// A held lock. Dropping it hands the lock to the next waiter in this process, or releases it in
 /// the background. Before a program exits, call [`release`](Self::release) instead.
 #[must_use = "the lock is released as soon as the guard is dropped"]
-pub struct Guard(Arc<Holder>);
+pub struct Guard(Arc<Entry>);
 
-/// Shared by a guard and its re-entries.
-struct Holder {
+/// One holder's turn, shared by its guard and that guard's re-entries.
+struct Entry {
     tenure: Arc<Tenure>,
     token: Option<u64>,
     hold: Option<Hold>,
@@ -34,7 +28,7 @@ struct Holder {
 impl Guard {
     pub(super) fn new(mut hold: Hold, turn: Turn) -> Self {
         hold.start_turn(turn);
-        Self(Arc::new(Holder {
+        Self(Arc::new(Entry {
             tenure: hold.tenure.clone(),
             token: hold.token,
             hold: Some(hold),
@@ -106,7 +100,7 @@ impl Guard {
     /// While a [re-entry](Self::reenter) remains, it only checks.
     pub async fn release(self) -> Result<(), Error> {
         let tenure = self.0.tenure.clone();
-        match Arc::into_inner(self.0).and_then(|mut holder| holder.hold.take()) {
+        match Arc::into_inner(self.0).and_then(|mut entry| entry.hold.take()) {
             None => tenure.renew(Duration::ZERO).await,
             Some(hold) => match hold.release().await? {
                 true => Ok(()),
@@ -116,7 +110,7 @@ impl Guard {
     }
 }
 
-impl Drop for Holder {
+impl Drop for Entry {
     fn drop(&mut self) {
         if let Some(hold) = self.hold.take() {
             hold.end_turn(*self.may_hand_over.get_mut() && !*self.extended.get_mut());

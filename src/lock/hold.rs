@@ -1,21 +1,15 @@
 //! One acquisition in Redis, from before its first command until its release.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use redis::RedisResult;
 use tokio::{
     runtime::Handle,
-    sync::watch,
     task::AbortHandle,
     time::{Instant, sleep},
 };
-use uuid::Uuid;
 
-use super::{Error, Lock, lease, line::Turn, listener::HEAD_START, steps, watchdog};
-use crate::connection::is_passing;
+use super::{Error, Lock, lease, line::Turn, listener::HEAD_START, tenure::Tenure, watchdog};
 
 /// The most local holders that share one acquisition.
 const MOST_TURNS: u32 = 32;
@@ -34,26 +28,10 @@ pub(super) struct Hold {
     runtime: Handle,
 }
 
-/// The part of a hold that its guard and its watchdog share.
-pub(super) struct Tenure {
-    pub lock: Lock,
-    pub owner: String,
-    /// `None` once the lock is lost, which is final.
-    pub valid_until: watch::Sender<Option<Instant>>,
-    /// Kept here so that losing the lock moves the line on, even if the holder is stuck.
-    turn: Mutex<Option<Turn>>,
-}
-
 impl Hold {
     pub fn new(lock: &Lock) -> Self {
-        let tenure = Tenure {
-            lock: lock.clone(),
-            owner: Uuid::new_v4().to_string(),
-            valid_until: watch::Sender::new(None),
-            turn: Mutex::new(None),
-        };
         Self {
-            tenure: Arc::new(tenure),
+            tenure: Arc::new(Tenure::new(lock)),
             token: None,
             may_be_in_redis: false,
             since: Instant::now(),
@@ -95,34 +73,40 @@ impl Hold {
     /// Ends a holder's turn without waiting for Redis.
     pub fn end_turn(self, may_hand_over: bool) {
         let turn = self.tenure.turn().take();
-        match turn {
-            Some(mut turn)
-                if may_hand_over
-                    && turn.line.has_waiters()
-                    && self.can_serve(&self.tenure.lock) =>
-            {
-                turn.front.handed_over = Some(self);
-            }
-            turn => {
-                turn.iter().for_each(|turn| turn.line.mark_releasing());
-                let runtime = self.runtime.clone();
-                runtime.spawn(async move { self.release_in(turn).await });
-            }
+        let Some(turn) = turn else {
+            // The lock is lost, and the line has moved on.
+            return;
+        };
+        if may_hand_over && self.has_taker(&turn) {
+            return self.hand_over(turn);
         }
+        turn.line.mark_releasing();
+        self.runtime.clone().spawn(async move {
+            let mut turn = turn;
+            // A task that takes the lock in a loop has queued again by now.
+            match may_hand_over && self.has_taker(&turn) {
+                true => self.hand_over(turn),
+                false => drop(self.release_from(&mut turn).await),
+            }
+        });
+    }
+
+    fn has_taker(&self, turn: &Turn) -> bool {
+        turn.line.has_waiters() && self.can_serve(&self.tenure.lock)
+    }
+
+    fn hand_over(self, mut turn: Turn) {
+        turn.front.handed_over = Some(self);
     }
 
     /// Ends a holder's turn in Redis, and says whether the lock was still ours.
     pub async fn release(self) -> RedisResult<bool> {
         let turn = self.tenure.turn().take();
-        turn.iter().for_each(|turn| turn.line.mark_releasing());
-        self.release_in(turn).await
-    }
-
-    async fn release_in(self, mut turn: Option<Turn>) -> RedisResult<bool> {
-        match &mut turn {
-            Some(turn) => self.release_from(turn).await,
-            None => Ok(self.let_go().await?.is_some()),
-        }
+        let Some(mut turn) = turn else {
+            return Ok(self.let_go().await?.is_some());
+        };
+        turn.line.mark_releasing();
+        self.release_from(&mut turn).await
     }
 
     /// Releases in Redis, and puts this process behind the others that were waiting.
@@ -154,66 +138,5 @@ impl Drop for Hold {
         if self.may_be_in_redis {
             self.runtime.spawn(self.tenure.clone().release_patiently());
         }
-    }
-}
-
-impl Tenure {
-    pub fn time_left(&self) -> Duration {
-        let until = *self.valid_until.borrow();
-        until.map_or(Duration::ZERO, |until| until - Instant::now())
-    }
-
-    pub fn check(&self) -> Result<(), Error> {
-        match self.time_left().is_zero() {
-            true => Err(self.lost()),
-            false => Ok(()),
-        }
-    }
-
-    pub fn lost(&self) -> Error {
-        let name = self.lock.name().to_owned();
-        Error::Lost { name }
-    }
-
-    pub fn lose(&self) {
-        self.valid_until.send_replace(None);
-        let turn = self.turn().take();
-        drop(turn);
-    }
-
-    /// Asks Redis whether the lock is still ours, and makes it last at least `length` from now.
-    pub async fn renew(&self, length: Duration) -> Result<(), Error> {
-        self.check()?;
-        let (sent, mut redis) = (Instant::now(), self.lock.redis());
-        if !steps::renew(&mut redis, self.lock.name(), &self.owner, length).await? {
-            self.lose();
-        }
-        self.valid_until.send_modify(|until| {
-            let running = until.filter(|&until| until > Instant::now());
-            *until = running.map(|until| until.max(lease::surely_until(sent, length)));
-        });
-        self.check()
-    }
-
-    async fn release(&self) -> RedisResult<Option<u64>> {
-        let mut redis = self.lock.redis();
-        let pub_sub = redis.pub_sub();
-        steps::release(&mut redis, self.lock.name(), &self.owner, pub_sub).await
-    }
-
-    /// Keeps trying through an outage, until the lease has done the job or a minute has passed.
-    async fn release_patiently(self: Arc<Self>) {
-        let lease = self.lock.terms.lease.length();
-        let give_up = Instant::now() + lease.min(Duration::from_secs(60));
-        while let Err(error) = self.release().await {
-            if !is_passing(&error) || Instant::now() > give_up {
-                return tracing::warn!(lock = self.lock.name(), %error, "left a lock to expire");
-            }
-            sleep(super::RETRY_PAUSE).await;
-        }
-    }
-
-    fn turn(&self) -> MutexGuard<'_, Option<Turn>> {
-        self.turn.lock().expect("no panic under this mutex")
     }
 }

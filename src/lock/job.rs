@@ -9,7 +9,7 @@ use redis::Script;
 use uuid::Uuid;
 
 use super::{Error, Locks, RETRY_PAUSE, lease, name};
-use crate::connection::{Connection, is_passing};
+use crate::connection::Connection;
 
 static CLAIM_TICK: LazyLock<Script> =
     LazyLock::new(|| Script::new(include_str!("../../lua/lock/claim_tick.lua")));
@@ -49,8 +49,8 @@ impl Locks {
 
 impl Job {
     /// Waits for a tick that this server wins, and returns its time. Ticks fall on multiples of
-    /// `period` since 1970, by Redis's clock. It sits out an outage of Redis. A tick that no server
-    /// was there to claim before the next one is skipped.
+    /// `period` since 1970, by Redis's clock. It sits out an outage of Redis, and a tick that
+    /// nobody claimed before the next one is skipped.
     pub async fn next_tick(&self, period: Duration) -> Result<SystemTime, Error> {
         lease::check("period", period)?;
         let period = period.as_millis() as u64;
@@ -102,7 +102,7 @@ async fn persist<T, F: Future<Output = Result<T, Error>>>(
 ) -> Result<T, Error> {
     loop {
         match step().await {
-            Err(Error::Redis(error)) if is_passing(&error) => tokio::time::sleep(RETRY_PAUSE).await,
+            Err(error) if error.is_passing() => tokio::time::sleep(RETRY_PAUSE).await,
             outcome => return outcome,
         }
     }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use redis::RedisResult;
 use tokio::time::timeout;
 
 use super::name::channel;
-use crate::connection::{Connection, Subscription};
+use crate::connection::{Connection, Subscription, is_passing};
 
 /// How long a free lock is left to another process that is ahead of us.
 pub(super) const HEAD_START: Duration = Duration::from_millis(2);
@@ -32,11 +33,16 @@ impl Listener {
     }
 
     /// Call before each try: any release after this wakes [`Self::wait`].
-    pub async fn prepare(&mut self) {
-        if let Some(subscription) = &mut self.subscription
-            && let Err(error) = subscription.renew().await
-        {
-            tracing::warn!(%error, "cannot listen for a lock's release; looking once a second");
+    pub async fn prepare(&mut self) -> RedisResult<()> {
+        let Some(subscription) = &mut self.subscription else {
+            return Ok(());
+        };
+        match subscription.renew().await {
+            Err(error) if !is_passing(&error) => {
+                tracing::warn!(%error, "cannot listen for a lock's release; looking once a second");
+                Ok(())
+            }
+            outcome => outcome,
         }
     }
 
@@ -62,17 +68,18 @@ impl Listener {
     }
 
     /// Returns when it is our turn, or when those ahead have had their head start.
-    pub async fn let_others_go_first(&mut self, redis: &Connection, name: &str) {
+    pub async fn let_others_go_first(&mut self, redis: &Connection, name: &str) -> RedisResult<()> {
         while self.releases_heard() < self.our_turn_at {
             self.start(redis, name);
-            self.prepare().await;
+            self.prepare().await?;
             let heard = self.releases_heard();
             if heard < self.our_turn_at {
                 self.wait(HEAD_START).await;
             }
             if self.releases_heard() == heard {
-                return;
+                break;
             }
         }
+        Ok(())
     }
 }

@@ -29,6 +29,7 @@ mod line;
 mod listener;
 mod name;
 pub mod steps;
+mod tenure;
 mod watchdog;
 
 use std::{fmt, sync::Arc, time::Duration};

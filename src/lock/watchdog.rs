@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{sleep, sleep_until};
 
-use super::{Error, LOOK_AGAIN, Lease, RETRY_PAUSE, hold::Tenure};
+use super::{Error, LOOK_AGAIN, Lease, RETRY_PAUSE, tenure::Tenure};
 
 /// Runs until the lock is lost, or until the hold is dropped and aborts it.
 pub(super) async fn watch(tenure: Arc<Tenure>) {

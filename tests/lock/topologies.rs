@@ -4,7 +4,7 @@
 use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
-    lock::{Error, Locks},
+    lock::{Error, Guard, Lock, Locks},
     stack::{Cluster, Redis, Sentinel},
 };
 
@@ -21,6 +21,19 @@ async fn until_writes_reach(connection: &mut Connection, key: &str, primary: &Re
     .await;
 }
 
+/// A replica that has just synced may be fed only after its first acknowledgement, a second later.
+async fn acquire_replicated(lock: &Lock) -> Guard {
+    soon(async {
+        loop {
+            match lock.acquire().await {
+                Err(Error::NotReplicated { .. }) => {}
+                outcome => return outcome.unwrap(),
+            }
+        }
+    })
+    .await
+}
+
 #[tokio::test]
 async fn a_replicated_lock_and_its_waiter_outlive_a_sentinel_failover() {
     let group = Sentinel::start().await.unwrap();
@@ -29,14 +42,7 @@ async fn a_replicated_lock_and_its_waiter_outlive_a_sentinel_failover() {
     let mut connection = connect(group.url()).await;
     let lock = Locks::new(connection.clone()).lock("door", LONG).unwrap();
     let lock = lock.fenced().acknowledged_by(1);
-    // A replica that has just synced is fed only after its first acknowledgement, up to 1 s later.
-    let mut guard = None;
-    eventually("the replica acknowledges", async || {
-        guard = lock.acquire().await.ok();
-        guard.is_some()
-    })
-    .await;
-    let guard = guard.unwrap();
+    let guard = acquire_replicated(&lock).await;
     let token = guard.token().unwrap();
     let waiter = waiter(&door(group.url(), LONG).await.fenced()).await;
 
@@ -107,6 +113,23 @@ async fn a_killed_primary_comes_back_as_a_replica() {
 }
 
 #[tokio::test]
+async fn the_connection_leaves_a_cluster_primary_that_hangs() {
+    let cluster = Cluster::start().await.unwrap();
+    let mut connection = connect(cluster.url()).await;
+    until_writes_reach(
+        &mut connection,
+        "door",
+        cluster.primary_of("door").await.unwrap(),
+    )
+    .await;
+    cluster.primary_of("door").await.unwrap().freeze();
+    eventually("writes succeed again", async || {
+        connection.set::<_, _, ()>("door", 1).await.is_ok()
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn on_a_cluster_names_with_and_without_braces_lock_and_outlive_a_failover() {
     let cluster = Cluster::start().await.unwrap();
     let mut connection = connect(cluster.url()).await;
@@ -124,12 +147,7 @@ async fn on_a_cluster_names_with_and_without_braces_lock_and_outlive_a_failover(
     }
 
     let lock = locks.lock("door", LONG).unwrap().acknowledged_by(1);
-    let mut guard = None;
-    eventually("the replica acknowledges", async || {
-        guard = lock.acquire().await.ok();
-        guard.is_some()
-    })
-    .await;
+    let guard = acquire_replicated(&lock).await;
     let waiter = waiter(&door(cluster.url(), LONG).await).await;
 
     cluster.fail_over("door").await.unwrap();
@@ -141,6 +159,6 @@ async fn on_a_cluster_names_with_and_without_braces_lock_and_outlive_a_failover(
     })
     .await;
     assert!(!waiter.is_finished());
-    guard.unwrap().release().await.unwrap();
+    guard.release().await.unwrap();
     soon(waiter).await.unwrap().release().await.unwrap();
 }

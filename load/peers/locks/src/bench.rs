@@ -17,7 +17,7 @@ const LIBRARIES: [&str; 8] = [
     "rslock 50 ms",
     "rslock 200 ms",
 ];
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const JVM_WARM_UP_MS: u64 = 12_000;
 
 /// Each process's waits in one round.
@@ -34,9 +34,9 @@ pub fn run(url: &str) -> Result<()> {
         teams.push(team);
     }
     println!("\n2 processes of 32 contenders");
-    compare(&mut teams, 2, 32, 1500)?;
+    compare(&mut teams, 2, 32, 1000)?;
     println!("\n1 contender");
-    compare(&mut teams, 1, 1, 700)
+    compare(&mut teams, 1, 1, 400)
 }
 
 fn compare(teams: &mut [[Peer; 2]], processes: usize, contenders: u32, millis: u64) -> Result<()> {
