@@ -17,6 +17,9 @@ use crate::domain::Problem;
 pub const PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_TURN: Duration = Duration::from_secs(6);
 const LONGEST_QUEUE: usize = 8192;
+/// Of a queue longer than this, a turn takes only a part. Postgres then works on the next part
+/// while the server answers this one, where otherwise each would wait for the other.
+const SHORT_QUEUE: usize = 100;
 
 #[derive(Clone, Copy)]
 pub struct Turns {
@@ -27,10 +30,10 @@ pub struct Turns {
 }
 
 impl Turns {
-    /// While one turn waits for its commit, the next gets ready.
+    /// A second turn at once would only queue for the same row, with a smaller batch.
     pub const BATCHED: Self = Self {
-        size: 100,
-        at_once: 2,
+        size: 1000,
+        at_once: 1,
     };
     pub const ONE_BY_ONE: Self = Self {
         size: 1,
@@ -63,8 +66,9 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
         runtime.spawn(async move {
             let running = Arc::new(Semaphore::new(turns.at_once));
             while let Ok(place) = running.clone().acquire_owned().await {
+                let size = (waiting.len() / 2).max(SHORT_QUEUE).min(turns.size);
                 let mut waiters = Vec::new();
-                if waiting.recv_many(&mut waiters, turns.size).await == 0 {
+                if waiting.recv_many(&mut waiters, size).await == 0 {
                     break;
                 }
 
