@@ -67,7 +67,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--strategy", default="lua", help="How the shop takes stock")
     parser.add_argument("--rounds", type=positive, default=30, help="How many fresh sales")
     parser.add_argument("--guard", action="store_true", help="Keep the guard in Postgres on")
-    parser.set_defaults(num_users=proof.BUYERS, spawn_rate=proof.BUYERS)
+    parser.set_defaults(num_users=proof.BUYERS, spawn_rate=100)
 
 
 def direct(environment: Environment, **_: Any) -> None:

@@ -2,18 +2,41 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use unicode_normalization::UnicodeNormalization;
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 use super::Invalid;
 
+/// Reads `3.0` as 3, as JSON Schema does. What is too large for an `i64` is past every limit.
+struct Whole;
+
+impl de::Visitor<'_> for Whole {
+    type Value = i64;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a whole number")
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<i64, E> {
+        Ok(number)
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<i64, E> {
+        Ok(number.try_into().unwrap_or(i64::MAX))
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<i64, E> {
+        let whole = (number.fract() == 0.0).then_some(number as i64);
+        whole.ok_or_else(|| E::invalid_value(de::Unexpected::Float(number), &self))
+    }
+}
+
 /// Declares a whole number from `$least` to `$most`.
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident, $least:literal..=$most:literal, default $default:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type)]
-        #[serde(try_from = "i64")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, sqlx::Type)]
         #[sqlx(transparent)]
         pub struct $name(i64);
 
@@ -40,6 +63,12 @@ macro_rules! number {
 
             fn try_from(number: i64) -> Result<Self, Invalid> {
                 ($least..=$most).contains(&number).then_some(Self(number)).ok_or_else(Self::invalid)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                input.deserialize_i64(Whole)?.try_into().map_err(de::Error::custom)
             }
         }
 

@@ -40,6 +40,7 @@ fn input_as_people_type_it_equals_clean_input() {
     assert_eq!(" Zoe\u{308} ".parse::<Buyer>().unwrap().as_str(), "Zoë");
     assert_eq!("Redis_Lock ".parse(), Ok(Strategy::RedisLock));
     assert_eq!("１２".parse().map(Quantity::get), Ok(12));
+    assert_eq!(serde_json::from_str::<Quantity>("12.0").unwrap().get(), 12);
     assert_eq!(
         " 2030-11-11 20:00+08:00"
             .parse::<Time>()

@@ -9,9 +9,13 @@ use uuid::Uuid;
 
 use super::Invalid;
 
+// What `slug` and `printable` allow, in the terms of the API's description.
+const SLUG: &str = "^[A-Za-z0-9_-]+$";
+const PRINTABLE: &str = r"^[^\x00-\x1F\x7F-\x9F]+$";
+
 /// Declares a text of 1 to `$longest` characters that `$clean` has accepted.
 macro_rules! text {
-    ($(#[$doc:meta])* $name:ident, $longest:literal, $clean:ident) => {
+    ($(#[$doc:meta])* $name:ident, $longest:literal, $clean:ident, $pattern:ident) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
         #[serde(try_from = "String")]
@@ -57,7 +61,7 @@ macro_rules! text {
 
         impl utoipa::PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
-                let text = ObjectBuilder::new().schema_type(Type::String);
+                let text = ObjectBuilder::new().schema_type(Type::String).pattern(Some($pattern));
                 text.min_length(Some(1)).max_length(Some($longest)).into()
             }
         }
@@ -66,23 +70,23 @@ macro_rules! text {
 
 text! {
     /// A name that is safe in a path and in a Redis key: `a-z`, `0-9`, `-` and `_`.
-    Slug, 64, slug
+    Slug, 64, slug, SLUG
 }
 text! {
     /// What people call a sale.
-    Name, 200, printable
+    Name, 200, printable, PRINTABLE
 }
 text! {
     /// Who buys. Letter case counts, because other systems' user ids often differ only in it.
-    Buyer, 200, printable
+    Buyer, 200, printable, PRINTABLE
 }
 text! {
     /// What a guest likes to be called in front of others.
-    Nickname, 30, printable
+    Nickname, 30, printable, PRINTABLE
 }
 text! {
     /// Marks a purchase, so that a repeat of it is recognised.
-    Key, 255, printable
+    Key, 255, printable, PRINTABLE
 }
 
 pub type SaleId = Slug;

@@ -1,0 +1,24 @@
+"""The API's rules that JSON Schema cannot state. Any other refusal of a valid request fails CI."""
+
+from typing import Any
+
+import schemathesis
+from schemathesis import Case, HookContext, Response
+from schemathesis.core.failures import Failure
+from schemathesis.openapi.checks import RejectedPositiveData
+
+RULES = [
+    "missing field `buyer`",  # only the operator must name one
+    "must be later than starts_at",
+    "must not be before 1970",
+    "must not be empty",  # once its spaces are trimmed
+    "key_reused",
+]
+
+
+@schemathesis.hook
+def filter_failure(
+    context: HookContext, failure: Failure, case: Case[Any], response: Response
+) -> bool:
+    refused_by_a_rule = any(rule in response.text for rule in RULES)
+    return not (isinstance(failure, RejectedPositiveData) and refused_by_a_rule)
