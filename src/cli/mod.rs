@@ -3,6 +3,7 @@
 mod audit;
 mod demo;
 mod race;
+mod rush;
 mod serve;
 mod services;
 

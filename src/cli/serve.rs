@@ -15,8 +15,9 @@ use super::{
 };
 use crate::{
     ledger::Ledger,
+    race::Target,
     shop::{Shop, Stores},
-    web::{self, Credentials, Site},
+    web::{self, Credentials, Site, rush::Rushes},
 };
 
 #[derive(clap::Args)]
@@ -82,6 +83,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     site.servers = args.server;
     if site.servers.is_empty() {
         site.servers.push(own_url(listener.local_addr()?));
+    }
+    if args.lab {
+        let crowd = Target::new(&site.servers, Some(&token)).context("--server")?;
+        site.rushes = Some(Rushes::new(shop.clone(), crowd));
     }
     let server = web::server(site, listener)?;
     tokio::select! {

@@ -26,6 +26,12 @@ impl Ledger {
         self.read(featured.bind(count)).await
     }
 
+    pub async fn unlisted_sales_starting(&self, prefix: &str) -> Result<Vec<SaleId>, Problem> {
+        let ids = query_as("select id from sales where starts_with(id, $1 || '-') and not listed");
+        let ids = self.read(ids.bind(prefix)).await?;
+        Ok(ids.into_iter().map(|(id,)| id).collect())
+    }
+
     /// The last `count` orders of each sale, newest first.
     pub async fn latest_orders(
         &self,

@@ -32,6 +32,9 @@ pub struct Plan {
     pub patience: Duration,
     #[serde(skip)]
     pub keep: Keep,
+    /// What the ids of its sales begin with.
+    #[serde(skip)]
+    pub sale_prefix: &'static str,
 }
 
 /// How many fresh sales each strategy gets.
@@ -73,6 +76,7 @@ impl Default for Plan {
             },
             patience: Duration::from_secs(15),
             keep: Keep::Nothing,
+            sale_prefix: "race",
         }
     }
 }

@@ -134,7 +134,7 @@ impl Target {
         has: Abilities,
     ) -> Result<(String, Reply)> {
         let strategy = plan.name_of(strategy);
-        let id = format!("race-{strategy:.20}-{}", Slug::random());
+        let id = format!("{}-{strategy:.20}-{}", plan.sale_prefix, Slug::random());
         let mut sale = json!({
             "id": id,
             "name": format!("Race of {strategy}"),

@@ -47,6 +47,14 @@ impl Shop {
         Ok(())
     }
 
+    /// Deletes the unlisted sales whose ids are `prefix`, a dash, and anything.
+    pub async fn delete_sales_starting(&self, prefix: &str) -> Result<(), Problem> {
+        for id in self.stores.ledger.unlisted_sales_starting(prefix).await? {
+            self.delete_sale(&id).await?;
+        }
+        Ok(())
+    }
+
     /// The sale as it is now. Readers who come together share one query.
     pub async fn sale(&self, id: &SaleId) -> Result<Sale, Problem> {
         self.readings

@@ -26,6 +26,8 @@ const FILES: &[(&str, &str)] = files![
     "pictures/lamp.svg",
     "pictures/teapot.svg",
     "pictures/watch.svg",
+    "rush.css",
+    "rush.js",
     "shop.css",
 ];
 

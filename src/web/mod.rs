@@ -8,6 +8,7 @@ mod operation;
 mod page;
 mod pages;
 mod problem;
+pub mod rush;
 mod trace;
 
 use std::{io, net::TcpListener, sync::Arc};
@@ -33,6 +34,8 @@ pub struct Site {
     pub servers: Vec<String>,
     /// The URL by which a classroom reaches the shop, with no slash at its end.
     pub advertised: Option<String>,
+    /// Only with the lab on.
+    pub rushes: Option<rush::Rushes>,
     window: Window,
     live: live::Live,
 }
@@ -45,6 +48,7 @@ impl Site {
             credentials,
             servers: Vec::new(),
             advertised: None,
+            rushes: None,
             live: live::Live::default(),
         }
     }

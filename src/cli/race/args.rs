@@ -137,6 +137,7 @@ impl Args {
                 .or(faulty.then_some(1))
                 .map_or(usual.rounds, Rounds::Exactly),
             patience: Duration::from_secs(self.patience.into()),
+            sale_prefix: usual.sale_prefix,
             keep: if self.urls.is_empty() {
                 Keep::All
             } else {

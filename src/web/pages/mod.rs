@@ -1,6 +1,7 @@
 //! The shop for people: the storefront, buying, and the operator's pages.
 
 mod orders;
+mod rush;
 mod sale;
 mod sign_in;
 mod storefront;
@@ -24,6 +25,9 @@ pub fn routes(config: &mut web::ServiceConfig) {
         .service(resource("/sales/{id}/events").get(sale::events))
         .service(resource("/").get(storefront::home).head(storefront::home))
         .service(resource("/events").get(storefront::events))
+        .service(resource("/rush").post(rush::start))
+        .service(resource("/rush/{id}").get(rush::show))
+        .service(resource("/rush/{id}/events").get(rush::events))
         .service(resource("/sales").get(storefront::all))
         .service(resource("/orders").get(orders::list).post(orders::rename))
         .service(resource("/orders/{id}").get(orders::show))

@@ -14,6 +14,7 @@ use crate::{
         Site,
         live::Pace,
         page::{Visitor, html, render},
+        rush::{BUYERS, Board, STOCK},
     },
 };
 
@@ -22,6 +23,15 @@ use crate::{
 struct Home<'a> {
     visitor: Visitor,
     sales: &'a [Sale],
+    /// The rush's, if the lab is on.
+    board: Option<Board>,
+    servers: usize,
+}
+
+impl Home<'_> {
+    fn sale_to_try(&self) -> Option<&Sale> {
+        self.sales.iter().find(|sale| sale.state == SaleState::Live)
+    }
 }
 
 #[derive(Template)]
@@ -39,8 +49,21 @@ struct All {
 }
 
 pub async fn home(site: Data<Site>, visitor: Visitor) -> Result<HttpResponse, Problem> {
-    let sales = &site.window.featured().await?;
-    Ok(html(&Home { visitor, sales }))
+    let board = site.rushes.as_ref().map(|_| Board::default());
+    home_with(&site, visitor, board).await
+}
+
+pub async fn home_with(
+    site: &Site,
+    visitor: Visitor,
+    board: Option<Board>,
+) -> Result<HttpResponse, Problem> {
+    Ok(html(&Home {
+        visitor,
+        sales: &site.window.featured().await?,
+        board,
+        servers: site.servers.len(),
+    }))
 }
 
 pub async fn events(site: Data<Site>) -> Result<HttpResponse, Problem> {

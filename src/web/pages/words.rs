@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-pub use crate::domain::words::{count, number};
+pub use crate::domain::words::{count, number, optional};
 use crate::{
     domain::{Cents, Order, Problem, Sale, SaleState, Status, Time},
     web::assets,

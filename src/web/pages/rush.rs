@@ -1,0 +1,62 @@
+//! Starting the first screen's rush, and watching it.
+
+use actix_web::{HttpRequest, HttpResponse, web::Data};
+use askama::Template;
+use serde_json::json;
+
+use super::{id, storefront, words};
+use crate::{
+    domain::Problem,
+    web::{
+        Site,
+        live::Pace,
+        page::{Visitor, render, see, wants_json},
+        rush::{Board, FRAME, Rushes},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "shop/board.html")]
+struct News<'a> {
+    board: &'a Board,
+}
+
+fn rushes(site: &Site) -> Result<&Rushes, Problem> {
+    site.rushes.as_ref().ok_or(Problem::NotFound("route"))
+}
+
+pub async fn start(
+    site: Data<Site>,
+    visitor: Visitor,
+    request: HttpRequest,
+) -> Result<HttpResponse, Problem> {
+    let rushes = rushes(&site)?;
+    visitor.admit(&site)?;
+    let page = format!("/rush/{}", rushes.start_or_join().await?);
+    Ok(match wants_json(&request) {
+        true => HttpResponse::Ok().json(json!({"events": format!("{page}/events")})),
+        false => see(&page),
+    })
+}
+
+/// For a browser without scripts: the front page, which reloads itself until the rush is over.
+pub async fn show(
+    site: Data<Site>,
+    visitor: Visitor,
+    request: HttpRequest,
+) -> Result<HttpResponse, Problem> {
+    let board = rushes(&site)?.board(id(&request, "rush")?).await?;
+    storefront::home_with(&site, visitor, Some(board)).await
+}
+
+pub async fn events(site: Data<Site>, request: HttpRequest) -> Result<HttpResponse, Problem> {
+    let (rushes, id) = (rushes(&site)?.clone(), id(&request, "rush")?);
+    let pace = Pace {
+        every: FRAME,
+        ..Pace::USUAL
+    };
+    site.live.watch(format!("rush {id}"), pace, async move || {
+        let board = &rushes.board(id).await?;
+        Ok(render(&News { board }))
+    })
+}
