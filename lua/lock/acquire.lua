@@ -14,5 +14,8 @@ end
 
 local token = counter and redis.call('INCR', counter) or 0
 redis.call('HSET', lock, owner, 1)
-redis.call('PEXPIRE', lock, lease)
+-- A late copy of this command must not cut short a lease that was extended since.
+if time_left < tonumber(lease) then
+  redis.call('PEXPIRE', lock, lease)
+end
 return {1, token}

@@ -6,7 +6,7 @@ use std::{
     task::{Context, Wake, Waker},
 };
 
-use seckill::lock::{Error, Lease, Lock};
+use seckill::lock::{Error, Lease, Lock, steps};
 use tokio::{runtime::Handle, sync::Notify, time::Instant};
 
 use crate::rig::*;
@@ -87,6 +87,21 @@ async fn an_acquire_resent_after_a_lost_reply_needs_one_release() {
     assert!(calls(&redis, "hset").await >= 3);
     guard.release().await.unwrap();
     assert!(!is_held(&redis).await);
+}
+
+#[tokio::test]
+async fn a_late_copy_of_an_acquire_does_not_shorten_an_extended_lease() {
+    let redis = redis().await;
+    let lease = millis(60_000);
+    let lock = door(redis.url(), Lease::Fixed(lease)).await;
+    let guard = lock.acquire().await.unwrap();
+    guard.extend(millis(600_000)).await.unwrap();
+
+    let mut old_socket = connect(redis.url()).await;
+    let copy = steps::try_acquire(&mut old_socket, "door", guard.owner(), lease);
+    copy.await.unwrap();
+    let in_redis = millis(redis.query(&["PTTL", "door"]).await.unwrap());
+    assert!(in_redis >= guard.time_left(), "{in_redis:?}");
 }
 
 #[tokio::test]
