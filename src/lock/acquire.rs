@@ -127,7 +127,8 @@ impl Lock {
         // One pipeline, so that on a cluster WAIT goes to the lock's own primary.
         let mut pipeline = redis::pipe();
         let touch = include_str!("../../lua/lock/touch.lua");
-        (pipeline.cmd("EVAL").arg(touch).arg(1).arg(self.name())).arg(&hold.tenure.owner);
+        let (name, owner) = (self.name(), &hold.tenure.owner);
+        pipeline.cmd("EVAL").arg(touch).arg(1).arg(name).arg(owner);
         pipeline.cmd("WAIT").arg(wanted).arg(REPLICA_WAIT_MS);
         let mut redis = self.locks.0.redis_for_waits.clone();
         match pipeline.query_async(&mut redis).await? {

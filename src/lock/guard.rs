@@ -100,12 +100,16 @@ impl Guard {
     /// While a [re-entry](Self::reenter) remains, it only checks.
     pub async fn release(self) -> Result<(), Error> {
         let tenure = self.0.tenure.clone();
-        match Arc::into_inner(self.0).and_then(|mut entry| entry.hold.take()) {
-            None => tenure.renew(Duration::ZERO).await,
-            Some(hold) => match hold.release().await? {
-                true => Ok(()),
-                false => Err(tenure.lost()),
-            },
+        if Arc::strong_count(&self.0) > 1 {
+            // We stay entered meanwhile, so that another guard's release cannot overtake the check.
+            tenure.renew(Duration::ZERO).await?;
+        }
+        let Some(hold) = Arc::into_inner(self.0).and_then(|mut last| last.hold.take()) else {
+            return Ok(());
+        };
+        match hold.release().await? {
+            true => Ok(()),
+            false => Err(tenure.lost()),
         }
     }
 }

@@ -38,7 +38,9 @@ impl Lock {
         };
         let mut redis = self.redis();
         let mut script = FORCE_RELEASE.key(self.name());
-        (script.arg(owner).arg(publish(redis.pub_sub()))).arg(channel(self.name()));
+        script.arg(owner);
+        script.arg(publish(redis.pub_sub()));
+        script.arg(channel(self.name()));
         Ok(script.invoke_async(&mut redis).await?)
     }
 

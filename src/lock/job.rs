@@ -50,7 +50,7 @@ impl Locks {
 impl Job {
     /// Waits for a tick that this server wins, and returns its time. Ticks fall on multiples of
     /// `period` since 1970, by Redis's clock. It sits out an outage of Redis, and a tick that
-    /// nobody claimed before the next one is skipped.
+    /// nobody claimed before the next one is skipped. So is one whose winner is cancelled as it wins.
     pub async fn next_tick(&self, period: Duration) -> Result<SystemTime, Error> {
         lease::check("period", period)?;
         let period = period.as_millis() as u64;

@@ -12,6 +12,7 @@ pub enum Lease {
     /// This long after the holder's process dies. A watchdog renews it while the guard lives.
     Watchdog(Duration),
     /// This long after it was acquired, unless [`Guard::extend`](super::Guard::extend) is called.
+    /// A holder that is handed the lock within its process may find a tenth of it used.
     Fixed(Duration),
 }
 

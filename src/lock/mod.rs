@@ -18,6 +18,13 @@
 //! Every future here is safe to cancel. A lease cannot stop a frozen holder from waking up late,
 //! so a write that matters should check [`Guard::owner`] or [`Guard::token`].
 
+// The parts, in the order that an acquire meets them:
+//
+// - A `Line` queues this process's tasks for one name. The task at its front has the `Turn`.
+// - That task runs the `steps` in Redis, and between tries its `Listener` waits for a release.
+// - A `Hold` is one acquisition in Redis. It may be handed from turn to turn a few times.
+// - Its `Tenure` is the owner id and the lease's end, which the `watchdog` keeps moving.
+// - A `Guard` is one turn with a hold, and is all that the caller sees.
 mod acquire;
 mod error;
 mod guard;

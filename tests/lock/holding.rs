@@ -156,6 +156,18 @@ async fn a_reentered_lock_is_held_until_its_last_guard_goes() {
 }
 
 #[tokio::test]
+async fn reentries_released_at_once_both_say_the_lock_was_held() {
+    let redis = redis().await;
+    let lock = door(redis.url(), LONG).await;
+    // Redis now has the release script and not the check's, so a release can overtake a check.
+    lock.acquire().await.unwrap().release().await.unwrap();
+    let outer = lock.acquire().await.unwrap();
+    let inner = outer.reenter();
+    tokio::try_join!(inner.release(), outer.release()).unwrap();
+    assert!(!is_held(&redis).await);
+}
+
+#[tokio::test]
 async fn a_forced_release_tells_the_holder_and_lets_its_own_waiters_in() {
     let redis = redis().await;
     let lock = door(redis.url(), Lease::Fixed(millis(600_000))).await;
