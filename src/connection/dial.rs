@@ -135,8 +135,8 @@ async fn dial_cluster(address: &Address, report: impl Report) -> RedisResult<Lin
     if let Some(files) = &address.tls {
         builder = builder.certs(certificates(files)?);
     }
-    let cluster = builder.build()?.get_async_connection().await?;
-    Ok(Link::Cluster(cluster))
+    let cluster = builder.build()?.get_async_connection().await;
+    cluster.map(Link::Cluster).map_err(in_plain_words)
 }
 
 async fn dial_node(
@@ -156,10 +156,16 @@ async fn dial_node(
             Ok::<(), ()>(())
         });
     let dialed = client.get_multiplexed_async_connection_with_config(&config);
-    dialed.await.map_err(|error| match error.code() {
-        Some("NOAUTH") => (ErrorKind::AuthenticationFailed, "it needs a password").into(),
-        _ => error,
-    })
+    dialed.await.map_err(in_plain_words)
+}
+
+/// Redis's own words for a missing password are about `HELLO`, and never say "password".
+fn in_plain_words(error: RedisError) -> RedisError {
+    // The cluster client keeps only the text of a node's error, not its code.
+    match error.to_string().contains("NOAUTH") {
+        true => (ErrorKind::AuthenticationFailed, "it needs a password").into(),
+        false => error,
+    }
 }
 
 fn node_info(

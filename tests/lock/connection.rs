@@ -1,30 +1,12 @@
-//! Logging in, TLS, and getting a connection back.
-
-use std::process::Command;
+//! Logging in, and getting a connection back.
 
 use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
-    stack::{Folder, Port, Redis, RedisSettings},
+    stack::{Port, Redis, RedisSettings},
 };
 
 use crate::rig::*;
-
-async fn refusal(url: &str) -> String {
-    let opened = Connection::open(&url.parse().unwrap()).await;
-    let error = opened.unwrap_err();
-    assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");
-    assert_eq!(error.to_string().lines().count(), 1, "{error}");
-    error.to_string()
-}
-
-async fn redis_with(config: String) -> Redis {
-    let settings = RedisSettings {
-        config,
-        ..RedisSettings::default()
-    };
-    Redis::start_with(settings).await.unwrap()
-}
 
 async fn until_it_writes(connection: &mut Connection) {
     eventually("a write succeeds", async || {
@@ -95,35 +77,6 @@ async fn sentinels_may_have_a_password_of_their_own_or_none() {
     let no_password = ["ACL", "SETUSER", "default", "nopass"];
     sentinel.query::<()>(&no_password).await.unwrap();
     until_it_writes(&mut connect(&format!("{url}/main")).await).await;
-}
-
-#[tokio::test]
-async fn tls_checks_the_server_and_presents_a_client_certificate() {
-    let (folder, port) = (Folder::throwaway().unwrap(), Port::reserve().unwrap());
-    let (cert, key) = (folder.path().join("cert"), folder.path().join("key"));
-    let made = Command::new("openssl")
-        .args("req -x509 -newkey rsa:2048 -nodes -subj /CN=test -days 2".split(' '))
-        .args(["-addext", "subjectAltName=IP:127.0.0.1"])
-        .args(["-addext", "basicConstraints=critical,CA:FALSE"])
-        .args(["-config", "/dev/null"])
-        .args(["-out".as_ref(), cert.as_os_str()])
-        .args(["-keyout".as_ref(), key.as_os_str()])
-        .output();
-    let made = made.expect("this test makes its certificate with openssl");
-    assert!(made.status.success(), "{made:?}");
-    let (cert, key) = (cert.display(), key.display());
-    let redis = redis_with(format!(
-        "tls-port {port}\ntls-cert-file {cert}\ntls-key-file {key}\ntls-ca-cert-file {cert}"
-    ))
-    .await;
-    let url = format!("rediss://:{}@{}", redis.password(), port.address());
-
-    let trusting = format!("{url}?ca={cert}&cert={cert}&key={key}");
-    assert_eq!(count_to_300(&trusting, Some("door")).await, 300);
-    let error = refusal(&format!("{url}?cert={cert}&key={key}")).await;
-    assert!(error.contains("certificate"), "{error}");
-    let error = refusal(&format!("{url}?ca=/no/such.pem")).await;
-    assert!(error.contains("/no/such.pem"), "{error}");
 }
 
 #[tokio::test]

@@ -8,5 +8,6 @@ mod holding;
 mod job;
 mod model;
 mod rig;
+mod tls;
 mod topologies;
 mod waiting;

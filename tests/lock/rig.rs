@@ -7,7 +7,7 @@ use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
     lock::{Guard, Lease, Lock, Locks},
-    stack::{Proxy, Redis},
+    stack::{Proxy, Redis, RedisSettings},
 };
 use tokio::task::JoinHandle;
 
@@ -24,8 +24,25 @@ pub async fn redis() -> Redis {
     Redis::start().await.unwrap()
 }
 
+pub async fn redis_with(config: String) -> Redis {
+    let settings = RedisSettings {
+        config,
+        ..RedisSettings::default()
+    };
+    Redis::start_with(settings).await.unwrap()
+}
+
 pub async fn connect(url: &str) -> Connection {
     Connection::open(&url.parse().unwrap()).await.unwrap()
+}
+
+/// Why `url` cannot be opened: one line, without the password `hunter2`.
+pub async fn refusal(url: &str) -> String {
+    let opened = Connection::open(&url.parse().unwrap()).await;
+    let error = opened.unwrap_err();
+    assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");
+    assert_eq!(error.to_string().lines().count(), 1, "{error}");
+    error.to_string()
 }
 
 pub async fn process(url: &str) -> Locks {
