@@ -15,6 +15,8 @@ pub mod domain;
 #[cfg(feature = "shop")]
 pub mod gate;
 #[cfg(feature = "shop")]
+pub mod lab;
+#[cfg(feature = "shop")]
 pub mod ledger;
 #[cfg(feature = "shop")]
 pub mod metrics;

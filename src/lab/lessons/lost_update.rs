@@ -1,0 +1,75 @@
+//! Two Postgres transactions each write a value that they computed.
+
+use super::prelude::*;
+use crate::{lab::Exchange, ledger::Allowance, strategy::units_that_fit};
+
+pub const LESSON: Lesson = Lesson {
+    name: "lost-update",
+    source: source!("src/lab/lessons/lost_update.rs"),
+    text: include_str!("lost_update.md"),
+    broken: Variant {
+        buy: |me| Box::pin(broken(me)),
+        ledger: Some((Strategy::DbOptimistic, false)),
+        ..Variant::USUAL
+    },
+    fixed: Variant {
+        buy: |me| Box::pin(fixed(me)),
+        ledger: Some((Strategy::DbOptimistic, false)),
+        sources: &[
+            source!("src/strategy/db_optimistic.rs"),
+            source::RECORD_ORDERS,
+        ],
+        ..Variant::USUAL
+    },
+    ..Lesson::USUAL
+};
+
+async fn broken(me: Buyer) -> Done {
+    let (schema, sale) = me.sandbox.books();
+
+    me.seat.turn("SELECT").await;
+    let mut transaction = schema.sql.begin().await?;
+    let read = sqlx::query_scalar("select stock - sold from sales where id = $1").bind(&sale.id);
+    let left: i64 = read.fetch_one(&mut *transaction).await?;
+    me.seat.note(Exchange::new(
+        "BEGIN; SELECT stock - sold",
+        left,
+        format!("left = {left}"),
+    ));
+    if left < 1 {
+        me.seat.tell(Answer::SoldOut);
+        return Ok(transaction.rollback().await?);
+    }
+
+    me.seat.turn("UPDATE").await;
+    let write = sqlx::query(
+        "with sale as (update sales set sold = stock - $2 where id = $1)
+         insert into orders (id, sale_id, buyer, number, quantity, status, created_at, expires_at)
+         values (gen_random_uuid(), $1, $3, $4, 1, 'paid', now(), now())",
+    );
+    let write = write
+        .bind(&sale.id)
+        .bind(left - 1)
+        .bind(me.name)
+        .bind(me.who as i64 + 1);
+    write.execute(&mut *transaction).await?;
+    transaction.commit().await?;
+    me.seat.note(Exchange::new(
+        "UPDATE; INSERT; COMMIT",
+        "COMMIT",
+        format!("wrote {}", left - 1),
+    ));
+    me.seat.tell(Answer::Bought(1));
+    Ok(())
+}
+
+async fn fixed(me: Buyer) -> Done {
+    loop {
+        let (version, left) = me.version_and_stock().await?;
+        let units = units_that_fit(&me.wanted, left);
+        let receipt = me.record(Allowance::AtVersion { units, version }).await?;
+        if !must_try_again(&receipt) {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The work outlasts the lease.
+
+use super::prelude::*;
+
+pub const LESSON: Lesson = Lesson {
+    name: "slow-holder",
+    source: source!("src/lab/lessons/slow_holder.rs"),
+    text: include_str!("slow_holder.md"),
+    faults: Faults {
+        ticks: 2,
+        crashes: 1,
+        ..Faults::NONE
+    },
+    broken: Variant {
+        buy: |me| Box::pin(broken(me)),
+        sources: &[source::NO_LOCK],
+        ..Variant::LOCKED
+    },
+    fixed: Variant {
+        buy: |me| Box::pin(fixed(me)),
+        sources: &[
+            source::NO_LOCK,
+            source!("src/lock/watchdog.rs"),
+            source!("lua/lock/renew.lua"),
+        ],
+        ..Variant::LOCKED
+    },
+    ..Lesson::USUAL
+};
+
+async fn broken(me: Buyer) -> Done {
+    me.lock().await?;
+    me.sell(read_check_decrement(&me.gate, &me.wanted, None).await?);
+    me.unlock().await
+}
+
+async fn fixed(me: Buyer) -> Done {
+    me.lock().await?;
+    me.start_watchdog();
+    me.sell(read_check_decrement(&me.gate, &me.wanted, None).await?);
+    me.unlock().await
+}

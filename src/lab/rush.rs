@@ -1,0 +1,113 @@
+//! The class rush. Thumbs never land within the same fraction of a millisecond, so taps wait at a
+//! starting gate and are then sent to the shop together, in the same way for every strategy.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::{Lab, sandbox::new_sale};
+use crate::{
+    domain::{Audit, Problem, Purchase, Quantity, SaleId, Stock, Strategy},
+    shop::{Bought, Shop, Stores},
+};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rush {
+    pub strategy: Strategy,
+    pub stock: Stock,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RushResult {
+    pub rush: Rush,
+    pub audit: Audit,
+    /// Those with an order come first, in the order of sale.
+    pub taps: Vec<Tap>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tap {
+    pub guest: String,
+    pub name: String,
+    /// The order's number. One above the stock is for a unit that never existed.
+    pub order: Option<i64>,
+}
+
+impl RushResult {
+    pub fn is_phantom(&self, tap: &Tap) -> bool {
+        tap.order > Some(self.audit.stock)
+    }
+}
+
+impl Lab {
+    /// Sends every waiting tap at once, and keeps the result for the class.
+    pub async fn release_rush(&self) -> Result<(), Problem> {
+        let mut class = self.class();
+        let stores = Stores {
+            redis: self.0.redis.clone(),
+            ledger: self.schema().await?.ledger.clone(),
+        };
+        self.see_through(async move {
+            if !class.begin_release().await? {
+                return Ok(());
+            }
+            let gate = class.starting_gate().await?;
+            let result = match gate.open {
+                Some(_) if gate.taps.is_empty() => {
+                    Err(Problem::InvalidRequest("Nobody has tapped yet.".into()))
+                }
+                Some(rush) => run(stores, rush, gate.taps).await.map(Some),
+                None => Ok(None),
+            };
+            let kept = result.as_ref().ok().and_then(Option::as_ref);
+            class.end_release(kept).await?;
+            result.map(drop)
+        })
+        .await
+    }
+}
+
+async fn run(
+    stores: Stores,
+    rush: Rush,
+    taps: BTreeMap<String, String>,
+) -> Result<RushResult, Problem> {
+    // One shop lines its own buyers up, which would hide a broken lock. These two share only the
+    // stores, as two servers do.
+    let shops = [(); 2].map(|()| Shop::new(stores.clone(), true));
+    // With no guard, nothing but the strategy protects the stock.
+    let sale = new_sale(rush.stock.get(), rush.strategy, false);
+    shops[0].create_sale(&sale).await?;
+
+    let mut taps = Vec::from_iter(taps);
+    fastrand::shuffle(&mut taps);
+    let buyers = taps.into_iter().zip(shops.iter().cycle());
+    let buying =
+        Vec::from_iter(buyers.map(|((guest, name), shop)| buy(shop, &sale.id, guest, name)));
+    let taps = join_all(buying).await;
+
+    let audit = shops[0].audit(&sale.id).await;
+    shops[0].delete_sale(&sale.id).await?;
+    let mut taps = taps.into_iter().collect::<Result<Vec<_>, _>>()?;
+    taps.sort_by_key(|tap| tap.order.unwrap_or(i64::MAX));
+    Ok(RushResult {
+        rush,
+        audit: audit?,
+        taps,
+    })
+}
+
+async fn buy(shop: &Shop, sale: &SaleId, guest: String, name: String) -> Result<Tap, Problem> {
+    let purchase = Purchase {
+        buyer: guest.parse().map_err(|_| Problem::NotFound("guest"))?,
+        quantity: Quantity::default(),
+        key: None,
+    };
+    let order = match shop.buy(sale, purchase).await {
+        Ok(Bought::New(order) | Bought::Earlier(order)) => Some(order.number),
+        Err(Problem::SoldOut | Problem::Busy(_)) => None,
+        Err(problem) => return Err(problem),
+    };
+    Ok(Tap { guest, name, order })
+}

@@ -1,0 +1,188 @@
+//! One play's own sale: its keys in Redis and, if the lesson needs them, its rows in Postgres.
+
+use std::{slice, sync::LazyLock, time::Duration};
+
+use redis::{Script, cmd};
+use tokio::sync::Mutex;
+use uuid::Uuid;
+
+use super::{
+    Exchange, Lesson, Side, Who,
+    scene::{InLedger, InRedis, Lock},
+    schema::Schema,
+    source,
+};
+use crate::{
+    connection::Connection,
+    domain::{Books, NewSale, Problem, Sale, SaleId, Strategy},
+    gate::Gate,
+    lock::steps,
+};
+
+/// Far longer than a play takes, so that a lease ends only when the learner says so.
+pub const LEASE: Duration = Duration::from_secs(60);
+
+static INSPECT: LazyLock<Script> = LazyLock::new(|| Script::new(source::INSPECT.text));
+
+pub struct Sandbox {
+    pub id: SaleId,
+    pub redis: Connection,
+    /// One for each server.
+    pub mutexes: [Mutex<()>; 3],
+    books: Option<(Schema, Sale)>,
+    gate: Gate,
+    has_lock: bool,
+    has_replica: bool,
+}
+
+/// The terms of a sale that no storefront lists and nobody can guess.
+pub fn new_sale(stock: i64, strategy: Strategy, guard: bool) -> NewSale {
+    let name = "Lab".parse().expect("it is a name");
+    let id = format!("lab-{}", Uuid::new_v4().simple());
+    NewSale {
+        id: id.parse().expect("it is a slug"),
+        listed: false,
+        strategy,
+        guard: Some(guard),
+        ..NewSale::new(name, stock.try_into().expect("the lab's stocks are small"))
+    }
+}
+
+impl Sandbox {
+    pub async fn open(
+        redis: Connection,
+        schema: Option<Schema>,
+        lesson: &Lesson,
+        side: Side,
+    ) -> Result<Self, Problem> {
+        let variant = lesson.variant(side);
+        let (strategy, guard) = variant.ledger.unwrap_or_default();
+        let terms = new_sale(lesson.stock, strategy, guard);
+        let mut sandbox = Self {
+            id: terms.id.clone(),
+            redis: redis.clone(),
+            mutexes: Default::default(),
+            books: None,
+            gate: Gate::new(redis, &terms.id),
+            has_lock: variant.has_lock,
+            has_replica: lesson.faults.failovers > 0,
+        };
+
+        if let Some(schema) = schema {
+            schema.ledger.create_sale(&terms).await?;
+            let sale = schema.ledger.sales(slice::from_ref(&terms.id)).await?.pop();
+            sandbox.books = Some((schema, sale.ok_or(Problem::NotFound("sale"))?));
+        }
+        if strategy.has_gate() {
+            sandbox.number_epoch(1).await?;
+            let books = Books {
+                id: terms.id,
+                epoch: 1,
+                stock: lesson.stock,
+                sold: 0,
+                returned: 0,
+            };
+            sandbox.gate.install(&books).await?;
+        }
+        if sandbox.has_replica {
+            sandbox.copy("stock", "replica").await?;
+        }
+        Ok(sandbox)
+    }
+
+    pub async fn remove(&self) -> Result<(), Problem> {
+        let keys = ["stock", "gate", "lock", "replica"].map(|part| self.key(part));
+        let mut redis = self.redis.clone();
+        let removed = cmd("DEL").arg(&keys[..]).exec_async(&mut redis).await;
+        if let Some((schema, _)) = &self.books {
+            schema.ledger.delete_sale(&self.id).await?;
+        }
+        Ok(removed?)
+    }
+
+    pub fn key(&self, part: &str) -> String {
+        format!("seckill:{{{}}}:{part}", self.id)
+    }
+
+    pub fn books(&self) -> (&Schema, &Sale) {
+        let (schema, sale) = self.books.as_ref().expect("the variant has a ledger");
+        (schema, sale)
+    }
+
+    /// The shop's epochs are clock times, and it leaves a young one alone. The lab counts them
+    /// 1, 2, 3 instead, so that a play does not depend on when or how fast it runs.
+    pub async fn number_epoch(&self, epoch: i64) -> Result<(), Problem> {
+        if let Some((schema, _)) = &self.books {
+            let update = sqlx::query("update sales set epoch = $2 where id = $1");
+            let update = update.bind(&self.id).bind(epoch);
+            update.execute(&schema.sql).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn look_at_redis(&self) -> Result<InRedis, Problem> {
+        let mut redis = self.redis.clone();
+        let gate = self.gate.read().await?;
+        let mut seen = InRedis {
+            gate_stock: gate.map(|gate| gate.left),
+            gate_epoch: gate.map(|gate| gate.epoch),
+            ..InRedis::default()
+        };
+        if self.has_lock {
+            let inspect = INSPECT.key(self.key("lock"));
+            let held: Option<(String, i64)> = inspect.invoke_async(&mut redis).await?;
+            seen.lock = held.map(|(owner, time_left)| Lock {
+                owner,
+                expires: time_left >= 0,
+            });
+        }
+        if self.has_replica {
+            let replica = self.key("replica");
+            seen.replica_stock = cmd("GET").arg(replica).query_async(&mut redis).await?;
+        }
+        Ok(seen)
+    }
+
+    pub async fn look_at_ledger(&self) -> Result<Option<InLedger>, Problem> {
+        let Some((schema, _)) = &self.books else {
+            return Ok(None);
+        };
+        let query = sqlx::query_as(
+            "select stock - sold as available, version, epoch, returned,
+                    (select coalesce(sum(quantity), 0)::bigint from orders where sale_id = $1) as units_sold
+             from sales where id = $1",
+        );
+        Ok(Some(query.bind(&self.id).fetch_one(&schema.sql).await?))
+    }
+
+    /// Lets a whole lease go by, in which these buyers' watchdogs run.
+    pub async fn tick(&self, watchdogs: Vec<Who>) -> Result<Exchange, Problem> {
+        let (mut redis, lock) = (self.redis.clone(), self.key("lock"));
+        for who in watchdogs {
+            if steps::renew(&mut redis, &lock, who.name(), LEASE).await? {
+                let command = format!("renew.lua {who} {}", LEASE.as_millis());
+                let meaning = format!("{who}’s watchdog renews the lease");
+                return Ok(Exchange::new(command, 1, meaning));
+            }
+        }
+        // XX spares a key that has no expiry, as time would.
+        let mut expire = cmd("PEXPIRE");
+        expire.arg(&lock).arg(0).arg("XX");
+        let ended: bool = expire.query_async(&mut redis).await?;
+        let meaning = match ended {
+            true => "the lease ends, and the lock is free",
+            false => "nothing expires",
+        };
+        Ok(Exchange::new("PEXPIRE lock 0 XX", ended as u8, meaning))
+    }
+
+    /// The replica is a copy of the stock's key, on the same Redis.
+    pub async fn copy(&self, from: &str, to: &str) -> Result<Exchange, Problem> {
+        let mut copy = cmd("COPY");
+        copy.arg(self.key(from)).arg(self.key(to)).arg("REPLACE");
+        let copied: u8 = copy.query_async(&mut self.redis.clone()).await?;
+        let meaning = format!("the {to} now equals the {from}");
+        let command = format!("COPY {from} {to} REPLACE");
+        Ok(Exchange::new(command, copied, meaning))
+    }
+}
