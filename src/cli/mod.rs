@@ -2,6 +2,7 @@
 
 mod audit;
 mod demo;
+mod lesson;
 mod race;
 mod rush;
 mod serve;
@@ -25,6 +26,8 @@ enum Command {
     Demo(demo::Args),
     /// Send a crowd at each strategy, and show which ones oversell
     Race(Box<race::Args>),
+    /// List the lessons, or show the schedule that breaks one and check its fix
+    Lesson(lesson::Args),
     /// Run one shop server on your own Redis and Postgres
     Serve(Box<serve::Args>),
     /// Print a sale's books and verdict
@@ -74,6 +77,7 @@ async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Race(args) => race::run(*args).await,
         Command::Serve(args) => serve::run(*args).await,
         Command::Audit(args) => audit::run(args).await,
+        Command::Lesson(args) => lesson::run(args).await,
         Command::Completions { shell } => {
             clap_complete::generate(
                 shell,
