@@ -14,6 +14,7 @@ use super::{
     services::Services,
 };
 use crate::{
+    lab::Lab,
     ledger::Ledger,
     race::Target,
     shop::{Shop, Stores},
@@ -80,6 +81,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
     let mut site = Site::new(shop.clone(), credentials);
     site.advertised = args.advertise.map(|it| it.url(None));
+    if args.lab {
+        let redis = shop.stores().redis.clone();
+        site.lab = Some(Lab::new(redis, args.services.database_url()?));
+    }
     site.servers = args.server;
     if site.servers.is_empty() {
         site.servers.push(own_url(listener.local_addr()?));

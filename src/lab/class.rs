@@ -22,7 +22,7 @@ const RESULTS_KEPT: isize = 2;
 
 // The braces keep them in one slot of a cluster, and no sale's id has a space.
 const NAMES: &str = "seckill:{the class}:names";
-/// By `GUEST LESSON` the schedule that solved it, and by `GUEST` the play on the guest's screen.
+/// By `GUEST LESSON` the play that solved it, and by `GUEST` the play on the guest's screen.
 const PLAYS: &str = "seckill:{the class}:plays";
 const RUSH: &str = "seckill:{the class}:rush";
 const TAPS: &str = "seckill:{the class}:taps";
@@ -37,10 +37,17 @@ static NOTE: LazyLock<Script> =
 pub struct Class(Connection);
 
 pub struct Learner {
+    pub guest: String,
     pub name: String,
     pub position: Option<Position>,
-    /// By the lesson's name.
-    pub solutions: BTreeMap<&'static str, Schedule>,
+    solutions: Vec<Position>,
+}
+
+impl Learner {
+    pub fn solution(&self, lesson: &Lesson) -> Option<&Position> {
+        let mut solutions = self.solutions.iter();
+        solutions.find(|it| it.lesson.name == lesson.name)
+    }
 }
 
 /// What is on a learner's screen.
@@ -91,18 +98,22 @@ impl Class {
         at: &Position,
         solved: bool,
     ) -> Result<(), Problem> {
-        let (lesson, schedule) = (at.lesson.name, &at.schedule);
-        let position = (
-            guest.to_string(),
-            format!("{lesson} {} {schedule}", at.side),
-        );
-        let solution = solved.then(|| (format!("{guest} {lesson}"), schedule.to_string()));
-        for (field, value) in [position].into_iter().chain(solution) {
+        let lesson = at.lesson.name;
+        let play = format!("{lesson} {} {}", at.side, at.schedule);
+        let solution = solved.then(|| format!("{guest} {lesson}"));
+        for field in [guest.to_string()].into_iter().chain(solution) {
             let mut note = NOTE.key(&[NAMES, PLAYS]);
-            note.arg((guest.as_str(), field, value, LIFETIME));
+            note.arg((guest.as_str(), field, &play, LIFETIME));
             note.invoke_async::<()>(&mut self.0).await?;
         }
         Ok(())
+    }
+
+    /// Takes a name off the projector. Its plays stay, in case that was a slip and it joins again.
+    pub async fn remove(&mut self, guest: &str) -> Result<(), Problem> {
+        let mut remove = redis::pipe();
+        remove.atomic().hdel(NAMES, guest).hdel(TAPS, guest);
+        Ok(remove.exec_async(&mut self.0).await?)
     }
 
     /// In the order of their names.
@@ -112,15 +123,15 @@ impl Class {
         let (names, plays): (BTreeMap<String, String>, HashMap<String, String>) =
             both.query_async(&mut self.0).await?;
 
+        let play = |field: &String| position(plays.get(field)?);
         let learner = |(guest, name)| {
-            let solutions = super::LESSONS.iter().filter_map(|lesson| {
-                let schedule = plays.get(&format!("{guest} {}", lesson.name))?;
-                Some((lesson.name, schedule.parse().ok()?))
-            });
+            let lessons = super::LESSONS.iter();
+            let solutions = lessons.filter_map(|it| play(&format!("{guest} {}", it.name)));
             Learner {
-                name,
                 solutions: solutions.collect(),
-                position: plays.get(&guest).and_then(|text| position(text)),
+                position: play(&guest),
+                guest,
+                name,
             }
         };
         let mut learners = Vec::from_iter(names.into_iter().map(learner));
@@ -149,16 +160,12 @@ impl Class {
         Ok(open.exec_async(&mut self.0).await?)
     }
 
-    /// One guest counts once, and only while the gate is open.
+    /// Counts once for a guest who has joined, and only while a rush is open.
     pub async fn tap(&mut self, guest: &Buyer) -> Result<(), Problem> {
-        let name = self.name_of(guest).await?;
-        let name = name.ok_or(Problem::Forbidden("Join the class first."))?;
+        let name = self.name_of(guest).await?.unwrap_or_default();
         let mut tap = NOTE.key(&[NAMES, TAPS, RUSH]);
         tap.arg((guest.as_str(), guest.as_str(), name, LIFETIME));
-        match tap.invoke_async(&mut self.0).await? {
-            true => Ok(()),
-            false => Err(Problem::NotStarted),
-        }
+        Ok(tap.invoke_async(&mut self.0).await?)
     }
 
     /// Whether this caller is the one to release the taps, however often the button is pressed.

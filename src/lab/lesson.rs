@@ -139,6 +139,14 @@ impl Faults {
         failovers: 0,
     };
 
+    /// Whether a move is one of these faults, or goes with one.
+    pub fn offer(mut self, made: Move) -> bool {
+        match made {
+            Move::Sync => self.failovers > 0,
+            _ => self.spent_by(made).is_some_and(|count| *count > 0),
+        }
+    }
+
     /// The count that a move uses up, if it is a fault.
     pub(super) fn spent_by(&mut self, fault: Move) -> Option<&mut u8> {
         match fault {

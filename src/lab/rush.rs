@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::{Lab, sandbox::new_sale};
 use crate::{
-    domain::{Audit, Problem, Purchase, Quantity, SaleId, Stock, Strategy},
+    domain::{Audit, Problem, Purchase, Quantity, SaleId, Stock, Strategy, Verdict},
     shop::{Bought, Shop, Stores},
 };
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rush {
+    pub id: Uuid,
     pub strategy: Strategy,
     pub stock: Stock,
 }
@@ -34,7 +36,32 @@ pub struct Tap {
     pub order: Option<i64>,
 }
 
+impl Rush {
+    pub fn new(strategy: Strategy, stock: Stock) -> Self {
+        Self {
+            id: Uuid::new_v4(),
+            strategy,
+            stock,
+        }
+    }
+}
+
 impl RushResult {
+    /// Unless somebody had to be turned away, a rush proves nothing.
+    pub fn was_contested(&self) -> bool {
+        self.taps.len() as i64 > self.audit.stock
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.audit.verdict == Verdict::Exact && self.audit.units_sold == self.audit.stock
+    }
+
+    /// Those with an order for a unit that never existed, or for a real one.
+    pub fn winners(&self, phantom: bool) -> impl Iterator<Item = &Tap> {
+        let winners = self.taps.iter().filter(|tap| tap.order.is_some());
+        winners.filter(move |tap| self.is_phantom(tap) == phantom)
+    }
+
     pub fn is_phantom(&self, tap: &Tap) -> bool {
         tap.order > Some(self.audit.stock)
     }

@@ -73,6 +73,20 @@ impl fmt::Display for Move {
     }
 }
 
+impl FromStr for Move {
+    type Err = Invalid;
+
+    fn from_str(word: &str) -> Result<Self, Invalid> {
+        let known = Self::all().find(|known| known.to_string() == word.replace('_', "-"));
+        known.ok_or_else(|| {
+            Invalid(format!(
+                "`{word:.20}` is not a move. The moves are a, b, c, crash-a, freeze-a \
+                 (or -b, -c), tick, sync and promote, with commas or spaces between them"
+            ))
+        })
+    }
+}
+
 impl Serialize for Move {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
@@ -92,10 +106,6 @@ impl Schedule {
 
     pub fn then(&self, next: Move) -> Self {
         self.0.iter().copied().chain([next]).collect()
-    }
-
-    pub fn undone(&self) -> Option<Self> {
-        self.0.split_last().map(|(_, rest)| Self(rest.into()))
     }
 }
 
@@ -117,16 +127,7 @@ impl FromStr for Schedule {
             let most = Self::LONGEST;
             return Err(Invalid(format!("must have at most {most} moves")));
         }
-        let parse = |word: &str| {
-            let known = Move::all().find(|known| known.to_string() == word.replace('_', "-"));
-            known.ok_or_else(|| {
-                Invalid(format!(
-                    "`{word:.20}` is not a move. The moves are a, b, c, crash-a, freeze-a \
-                     (or -b, -c), tick, sync and promote, with commas or spaces between them"
-                ))
-            })
-        };
-        words.map(parse).collect()
+        words.map(str::parse).collect()
     }
 }
 

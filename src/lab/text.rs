@@ -75,6 +75,12 @@ impl Text {
     }
 }
 
+impl Line {
+    pub fn is_comment(&self) -> bool {
+        self.code.trim_start().starts_with('#')
+    }
+}
+
 impl Listing {
     pub fn position_of(&self, command: &str) -> Option<usize> {
         self.lines.iter().position(|line| line.command == command)

@@ -3,6 +3,7 @@
 mod api;
 mod assets;
 mod caller;
+mod lab;
 mod live;
 mod operation;
 mod page;
@@ -20,6 +21,7 @@ pub use caller::Credentials;
 
 use crate::{
     domain::Problem,
+    lab::Lab,
     shop::{Shop, Window},
 };
 
@@ -36,6 +38,7 @@ pub struct Site {
     pub advertised: Option<String>,
     /// Only with the lab on.
     pub rushes: Option<rush::Rushes>,
+    pub lab: Option<Lab>,
     window: Window,
     live: live::Live,
 }
@@ -48,6 +51,7 @@ impl Site {
             credentials,
             servers: Vec::new(),
             advertised: None,
+            lab: None,
             rushes: None,
             live: live::Live::default(),
         }
@@ -75,6 +79,7 @@ pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
             .service(
                 web::scope("")
                     .wrap(from_fn(page::surround))
+                    .configure(|config| lab::routes(config, site.lab.as_ref()))
                     .configure(pages::routes),
             )
             .default_service(web::to(async || {

@@ -2,8 +2,11 @@
 #![cfg(feature = "shop")]
 
 mod bench;
+mod classroom;
 mod command;
+mod guest;
 mod plays;
+mod screens;
 mod searches;
 #[path = "../support/mod.rs"]
 mod support;

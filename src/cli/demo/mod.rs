@@ -134,8 +134,10 @@ async fn start_servers(
 fn welcome(url: &str, advertised: Option<&str>, token: &str, folder: &Folder) {
     const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     println!("\n  The shop is open at   {}", style(url).bold().cyan());
-    if let Some(url) = advertised {
-        println!("  Your class joins at   {}", style(url).bold().cyan());
+    if let Some(class) = advertised {
+        let join = style(format!("{class}/join")).bold().cyan();
+        println!("  Your class joins at   {join}");
+        println!("  The projector's page  {url}/lab/projector");
     }
     println!(
         "  Operator's sign-in    {url}/admin/sign-in?token={}",

@@ -1,0 +1,135 @@
+//! The teacher's page: how to join, who has solved what, and the class rush.
+
+use actix_web::{
+    HttpRequest, HttpResponse,
+    web::{Data, Form},
+};
+use askama::Template;
+use qrcode::{QrCode, render::svg};
+use serde::Deserialize;
+
+use super::{field, place::link};
+use crate::{
+    domain::{Problem, Strategy, words},
+    lab::{LESSONS, Lab, Learner, Lesson, Rush, StartingGate},
+    web::{
+        Site,
+        caller::Operator,
+        live::Pace,
+        page::{Visitor, html, render, see},
+    },
+};
+
+/// Few enough that most of a class must be turned away.
+const USUAL_STOCK: i64 = 3;
+
+#[derive(Template)]
+#[template(path = "lab/projector.html")]
+struct Page {
+    visitor: Visitor,
+    address: String,
+    room: Room,
+}
+
+/// The parts of the page that change.
+#[derive(Template)]
+#[template(path = "lab/room.html")]
+struct Room {
+    learners: Vec<Learner>,
+    gate: StartingGate,
+}
+
+impl Page {
+    /// Whether the address leads each phone to itself.
+    fn is_local(&self) -> bool {
+        let local = ["://127.", "://localhost", "://[::1]"];
+        local.iter().any(|host| self.address.contains(host))
+    }
+}
+
+impl Room {
+    async fn read(lab: &Lab) -> Result<Self, Problem> {
+        let mut class = lab.class();
+        Ok(Self {
+            learners: class.learners().await?,
+            gate: class.starting_gate().await?,
+        })
+    }
+
+    fn solvers(&self, lesson: &Lesson) -> usize {
+        let solutions = self.learners.iter().filter_map(|it| it.solution(lesson));
+        solutions.count()
+    }
+
+    /// The strategy and stock that the form offers: first no lock, then the same sale with it.
+    fn suggestion(&self) -> (Strategy, i64) {
+        match self.gate.results.first().map(|last| last.rush) {
+            Some(last) => (Strategy::RedisLock, last.stock.get()),
+            None => (Strategy::NoLock, USUAL_STOCK),
+        }
+    }
+}
+
+fn join_address(request: &HttpRequest) -> String {
+    let own = request.connection_info();
+    match &Site::of(request).advertised {
+        Some(url) => format!("{url}/join"),
+        None => format!("{}://{}/join", own.scheme(), own.host()),
+    }
+}
+
+pub async fn show(
+    _: Operator,
+    lab: Data<Lab>,
+    visitor: Visitor,
+    request: HttpRequest,
+) -> Result<HttpResponse, Problem> {
+    Ok(html(&Page {
+        visitor,
+        address: join_address(&request),
+        room: Room::read(&lab).await?,
+    }))
+}
+
+pub async fn qr_code(_: Operator, request: HttpRequest) -> Result<HttpResponse, Problem> {
+    let code = QrCode::new(join_address(&request))
+        .map_err(|_| Problem::InvalidRequest("The address is too long for a QR code.".into()))?;
+    let picture = code.render::<svg::Color>().build();
+    Ok(HttpResponse::Ok()
+        .content_type("image/svg+xml")
+        .body(picture))
+}
+
+pub async fn events(
+    _: Operator,
+    site: Data<Site>,
+    lab: Data<Lab>,
+) -> Result<HttpResponse, Problem> {
+    let look = async move || Ok(render(&Room::read(&lab).await?));
+    site.live.watch("projector".into(), Pace::USUAL, look)
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "press", rename_all = "lowercase")]
+pub enum Press {
+    Open { strategy: String, stock: String },
+    Release,
+    Reset,
+    Remove { guest: String },
+    Dismiss,
+}
+
+pub async fn act(_: Operator, lab: Data<Lab>, press: Form<Press>) -> Result<HttpResponse, Problem> {
+    let mut class = lab.class();
+    match press.0 {
+        Press::Open { strategy, stock } => {
+            let rush = Rush::new(field("strategy", &strategy)?, field("stock", &stock)?);
+            class.open_gate(rush).await?;
+        }
+        Press::Release => lab.release_rush().await?,
+        Press::Reset => class.reset_rush().await?,
+        Press::Remove { guest } => class.remove(&guest).await?,
+        Press::Dismiss => class.dismiss().await?,
+    }
+    Ok(see("/lab/projector"))
+}
