@@ -9,7 +9,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Error, Lock, lease, line::Turn, listener::HEAD_START, tenure::Tenure, watchdog};
+use super::{Error, Lock, head_start, lease, line::Turn, tenure::Tenure, watchdog};
 
 /// The most local holders that share one acquisition.
 const MOST_TURNS: u32 = 32;
@@ -118,7 +118,7 @@ impl Hold {
         if listener.step_back(heard, woken.unwrap_or(0), has_waiters) && !has_waiters {
             // The line remembers who is ahead, in case this holder comes straight back.
             tokio::spawn(async move {
-                sleep(HEAD_START).await;
+                sleep(head_start::SHORT).await;
                 drop(line);
             });
         }

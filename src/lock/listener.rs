@@ -5,11 +5,8 @@ use std::time::Duration;
 use redis::RedisResult;
 use tokio::time::timeout;
 
-use super::name::channel;
+use super::{head_start::HeadStart, name::channel};
 use crate::connection::{Connection, Subscription, is_passing};
-
-/// How long a free lock is left to another process that is ahead of us.
-pub(super) const HEAD_START: Duration = Duration::from_millis(2);
 
 /// An uncontended lock never subscribes.
 #[derive(Default)]
@@ -17,11 +14,14 @@ pub(super) struct Listener {
     subscription: Option<Subscription>,
     /// Others are ahead of us until we have heard this many releases.
     our_turn_at: u64,
+    head_start: HeadStart,
 }
 
 impl Listener {
     pub fn start(&mut self, redis: &Connection, name: &str) {
-        (self.subscription).get_or_insert_with(|| Subscription::new(redis, &channel(name)));
+        if !self.is_started() {
+            self.subscription = Some(Subscription::new(redis, &channel(name)));
+        }
     }
 
     pub fn is_started(&self) -> bool {
@@ -55,6 +55,9 @@ impl Listener {
     /// Goes to the back after a release that woke `woken` connections, and says whether any was
     /// another's. Letting one release pass for each of them makes processes take turns.
     pub fn step_back(&mut self, heard_before: u64, woken: u64, keep_listening: bool) -> bool {
+        if heard_before < self.our_turn_at {
+            self.head_start.was_missed();
+        }
         let others = woken.saturating_sub(self.is_started().into());
         if !keep_listening {
             // Else others would count us as waiting, and leave the lock free for us.
@@ -74,7 +77,7 @@ impl Listener {
             self.prepare().await?;
             let heard = self.releases_heard();
             if heard < self.our_turn_at {
-                self.wait(HEAD_START).await;
+                self.wait(self.head_start.length()).await;
             }
             if self.releases_heard() == heard {
                 break;

@@ -28,6 +28,7 @@
 mod acquire;
 mod error;
 mod guard;
+mod head_start;
 mod hold;
 mod inspect;
 mod job;

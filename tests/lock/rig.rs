@@ -15,6 +15,8 @@ use tokio::task::JoinHandle;
 pub const LONG: Lease = Lease::Watchdog(Duration::from_secs(600));
 /// How long a test waits for what must happen, on the busiest machine.
 pub const PATIENCE: Duration = Duration::from_secs(30);
+/// Where releases of the lock `door` are published.
+pub const CHANNEL: &str = "redisson_lock__channel:{door}";
 
 pub fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -92,7 +94,7 @@ pub async fn until_free(redis: &Redis) {
 
 pub async fn until_listeners(redis: &Redis, count: u32) {
     eventually("that many processes listen", async || {
-        let words = ["PUBSUB", "NUMSUB", "redisson_lock__channel:{door}"];
+        let words = ["PUBSUB", "NUMSUB", CHANNEL];
         let (_, listeners): (String, u32) = redis.query(&words).await.unwrap();
         listeners == count
     })

@@ -155,7 +155,7 @@ async fn on_a_cluster_names_with_and_without_braces_lock_and_outlive_a_failover(
     until_writes_reach(&mut connection, "{door}mark", primary).await;
     eventually("the waiter listens on the new primary", async || {
         let channels: Vec<String> = primary.query(&["PUBSUB", "SHARDCHANNELS"]).await.unwrap();
-        channels == ["redisson_lock__channel:{door}"]
+        channels == [CHANNEL]
     })
     .await;
     assert!(!waiter.is_finished());

@@ -2,8 +2,11 @@
 
 use std::{cell::RefCell, collections::HashSet};
 
-use futures_util::future::join_all;
-use seckill::lock::{Guard, Lease, Lock};
+use futures_util::{StreamExt, future::join_all};
+use seckill::lock::{
+    Guard, Lease, Lock,
+    steps::{self, Attempt},
+};
 
 use crate::rig::*;
 
@@ -184,5 +187,34 @@ async fn busy_processes_take_turns() {
     for process in 0..3 {
         let share = holds.iter().filter(|hold| hold[0].0 == process).count();
         assert!(share * 6 > holds.len(), "{share} of {}", holds.len());
+    }
+}
+
+#[tokio::test]
+async fn busy_processes_do_not_starve_one_that_is_far_from_redis() {
+    let redis = redis().await;
+    let (mut far, client) = (connect(redis.url()).await, redis::Client::open(redis.url()));
+    let mut releases = client.unwrap().get_async_pubsub().await.unwrap();
+    releases.subscribe(CHANNEL).await.unwrap();
+    let far_process = async {
+        loop {
+            releases.on_message().next().await;
+            tokio::time::sleep(millis(12)).await;
+            let attempt = steps::try_acquire(&mut far, "door", "far", millis(600_000)).await;
+            if let Attempt::Acquired { .. } = attempt.unwrap() {
+                return;
+            }
+        }
+    };
+    let near_processes = join_all((0..2).map(async |_| {
+        let lock = door(redis.url(), LONG).await;
+        while let Ok(guard) = lock.acquire().await {
+            tokio::time::sleep(millis(60)).await;
+            guard.release().await.unwrap();
+        }
+    }));
+    tokio::select! {
+        () = soon(far_process) => {}
+        _ = near_processes => panic!("an acquire failed"),
     }
 }
