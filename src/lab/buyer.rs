@@ -5,7 +5,7 @@ use std::sync::Arc;
 use redis::Script;
 
 use super::{
-    Answer, Exchange, Lesson, Source, Who,
+    Answer, Lesson, Source, Store, Who,
     sandbox::{LEASE, Sandbox},
     turn::{Seat, Stepped},
 };
@@ -120,11 +120,11 @@ impl Buyer {
             self.seat.turn("Mutex::lock").await;
             if self.holds(mutex.try_lock().is_ok()) {
                 self.seat
-                    .note(Exchange::new(command, "ready", "got the mutex"));
+                    .note(Store::Memory.exchange(command, "ready", "got the mutex"));
                 return mutex;
             }
             self.seat
-                .note(Exchange::new(&command, "pending", "mutex is taken"));
+                .note(Store::Memory.exchange(&command, "pending", "mutex is taken"));
             self.seat.wait();
         }
     }
@@ -161,7 +161,7 @@ impl Buyer {
         };
         let epoch = receipt.epoch.map(|epoch| format!(", epoch {epoch}"));
         let reply = format!("{outcome}{}", epoch.unwrap_or_default());
-        self.seat.note(Exchange::new(
+        self.seat.note(Store::Postgres.exchange(
             format!("record_orders {grounds}"),
             reply,
             meaning,
@@ -179,7 +179,7 @@ impl Buyer {
         let (schema, sale) = self.sandbox.books();
         self.seat.turn("SELECT").await;
         let (version, left) = schema.ledger.version_and_stock(&sale.id).await?;
-        self.seat.note(Exchange::new(
+        self.seat.note(Store::Postgres.exchange(
             "SELECT version, stock - sold",
             format!("{version} {left}"),
             format!("left = {left}, v = {version}"),
@@ -194,14 +194,14 @@ impl Buyer {
         self.seat.turn("raise_epoch").await;
         let Some((mut books, _)) = schema.ledger.raise_epoch(&sale.id, seen, false).await? else {
             self.seat
-                .note(Exchange::new(command, "no row", "already raised"));
+                .note(Store::Postgres.exchange(command, "no row", "already raised"));
             return Ok(());
         };
         books.epoch = seen + 1;
         self.sandbox.number_epoch(books.epoch).await?;
         let reply = format!("epoch {}, sold {}", books.epoch, books.sold);
         self.seat
-            .note(Exchange::new(command, reply, "old claims are void"));
+            .note(Store::Postgres.exchange(command, reply, "old claims are void"));
         Ok(self.gate.install(&books).await?)
     }
 }

@@ -7,15 +7,32 @@ use super::{Source, source};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Exchange {
+    pub store: Store,
     pub command: String,
     pub reply: String,
     /// The reply in plain words.
     pub meaning: String,
 }
 
-impl Exchange {
-    pub fn new(command: impl ToString, reply: impl ToString, meaning: impl ToString) -> Self {
-        Self {
+/// Where a command goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Store {
+    Redis,
+    Postgres,
+    /// The server's own.
+    Memory,
+}
+
+impl Store {
+    pub fn exchange(
+        self,
+        command: impl ToString,
+        reply: impl ToString,
+        meaning: impl ToString,
+    ) -> Exchange {
+        Exchange {
+            store: self,
             command: command.to_string(),
             reply: reply.to_string(),
             meaning: meaning.to_string(),
@@ -66,7 +83,7 @@ impl Request {
         let parts = Vec::from_iter(parts.iter().map(String::as_str));
         let command = format!("{} {}", self.name, self.arguments.join(" "));
         let meaning = meaning(&self.name, &parts);
-        Exchange::new(command.trim_end(), parts.join(" "), meaning)
+        Store::Redis.exchange(command.trim_end(), parts.join(" "), meaning)
     }
 }
 

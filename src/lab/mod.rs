@@ -28,7 +28,7 @@ use tokio::{
 };
 
 pub use class::{Class, Learner, Position, StartingGate};
-pub use exchange::Exchange;
+pub use exchange::{Exchange, Store};
 pub use lesson::{Faults, Lesson, Side, Variant};
 pub use lessons::LESSONS;
 pub use play::{Event, Outcome, Reading};

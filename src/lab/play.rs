@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 use super::{
-    Answer, Exchange, Lesson, Life, Listing, Move, Scene, Schedule, Side, Who,
+    Answer, Exchange, Lesson, Life, Listing, Move, Scene, Schedule, Side, Store, Who,
     buyer::{Buyer, Done},
     sandbox::Sandbox,
     turn::Seat,
@@ -178,9 +178,10 @@ impl Play {
         if let Some(count) = scene.faults_left.spent_by(next) {
             *count -= 1;
         }
-        if event.exchange.is_some() {
-            let looks = (self.sandbox.look_at_redis(), self.sandbox.look_at_ledger());
-            (scene.redis, scene.ledger) = tokio::try_join!(looks.0, looks.1)?;
+        match event.exchange.as_ref().map(|exchange| exchange.store) {
+            Some(Store::Redis) => scene.redis = self.sandbox.look_at_redis().await?,
+            Some(Store::Postgres) => scene.ledger = self.sandbox.look_at_ledger().await?,
+            Some(Store::Memory) | None => {}
         }
 
         let before = mem::replace(&mut self.outcome.scene, scene);

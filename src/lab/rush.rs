@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{Lab, sandbox::new_sale};
 use crate::{
-    domain::{Audit, Problem, Purchase, Quantity, SaleId, Stock, Strategy, Verdict},
+    domain::{Audit, Buyer, Problem, Purchase, Quantity, SaleId, Stock, Strategy, Verdict},
     shop::{Bought, Shop, Stores},
 };
 
@@ -106,6 +106,9 @@ async fn run(
     // With no guard, nothing but the strategy protects the stock.
     let sale = new_sale(rush.stock.get(), rush.strategy, false);
     shops[0].create_sale(&sale).await?;
+    for shop in &shops {
+        warm_up(shop, &sale.id).await;
+    }
 
     let mut taps = Vec::from_iter(taps);
     fastrand::shuffle(&mut taps);
@@ -123,6 +126,17 @@ async fn run(
         audit: audit?,
         taps,
     })
+}
+
+/// A shop's first purchase has to look the sale up, which would give the other shop a head start.
+/// This one is over the limit, so it takes nothing.
+async fn warm_up(shop: &Shop, sale: &SaleId) {
+    let purchase = Purchase {
+        buyer: Buyer::new_guest(),
+        quantity: 2.try_into().expect("it is a quantity"),
+        key: None,
+    };
+    _ = shop.buy(sale, purchase).await;
 }
 
 async fn buy(shop: &Shop, sale: &SaleId, guest: String, name: String) -> Result<Tap, Problem> {

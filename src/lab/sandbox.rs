@@ -7,7 +7,7 @@ use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::{
-    Exchange, Lesson, Side, Who,
+    Exchange, Lesson, Side, Store, Who,
     scene::{InLedger, InRedis, Lock},
     schema::Schema,
     source,
@@ -162,7 +162,7 @@ impl Sandbox {
             if steps::renew(&mut redis, &lock, who.name(), LEASE).await? {
                 let command = format!("renew.lua {who} {}", LEASE.as_millis());
                 let meaning = format!("{who}’s watchdog renews the lease");
-                return Ok(Exchange::new(command, 1, meaning));
+                return Ok(Store::Redis.exchange(command, 1, meaning));
             }
         }
         // XX spares a key that has no expiry, as time would.
@@ -173,7 +173,7 @@ impl Sandbox {
             true => "the lease ends, and the lock is free",
             false => "nothing expires",
         };
-        Ok(Exchange::new("PEXPIRE lock 0 XX", ended as u8, meaning))
+        Ok(Store::Redis.exchange("PEXPIRE lock 0 XX", ended as u8, meaning))
     }
 
     /// The replica is a copy of the stock's key, on the same Redis.
@@ -183,6 +183,6 @@ impl Sandbox {
         let copied: u8 = copy.query_async(&mut self.redis.clone()).await?;
         let meaning = format!("the {to} now equals the {from}");
         let command = format!("COPY {from} {to} REPLACE");
-        Ok(Exchange::new(command, copied, meaning))
+        Ok(Store::Redis.exchange(command, copied, meaning))
     }
 }

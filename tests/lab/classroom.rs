@@ -109,6 +109,24 @@ async fn every_safe_strategy_is_exact_however_often_the_buttons_are_pressed() {
 }
 
 #[tokio::test]
+async fn the_starting_gate_catches_every_unsafe_strategy_with_only_four_learners() {
+    let world = World::start().await;
+    let (mut class, mut teacher) = (class_of(&world, 4).await, teacher_of(&world).await);
+    // `process-mutex` oversells only if the two shops really start together.
+    for strategy in ["no-lock", "lost-update", "process-mutex"] {
+        open_sale(&mut teacher, strategy, "1").await;
+        all_tap(&mut class).await;
+        press(&mut teacher, "release").await;
+        let page = teacher.open(PROJECTOR).await;
+        let latest = page.between("<h3", "</h3>");
+        assert!(
+            latest.contains(strategy) && latest.contains("Oversold by"),
+            "{latest}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_tap_counts_only_from_a_learner_in_the_class_while_the_sale_is_open() {
     let world = World::start().await;
     let (mut class, mut teacher) = (class_of(&world, 2).await, teacher_of(&world).await);

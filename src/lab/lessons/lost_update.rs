@@ -1,7 +1,7 @@
 //! Two Postgres transactions each write a value that they computed.
 
 use super::prelude::*;
-use crate::{lab::Exchange, ledger::Allowance, strategy::units_that_fit};
+use crate::{lab::Store, ledger::Allowance, strategy::units_that_fit};
 
 pub const LESSON: Lesson = Lesson {
     name: "lost-update",
@@ -31,7 +31,7 @@ async fn broken(me: Buyer) -> Done {
     let mut transaction = schema.sql.begin().await?;
     let read = sqlx::query_scalar("select stock - sold from sales where id = $1").bind(&sale.id);
     let left: i64 = read.fetch_one(&mut *transaction).await?;
-    me.seat.note(Exchange::new(
+    me.seat.note(Store::Postgres.exchange(
         "BEGIN; SELECT stock - sold",
         left,
         format!("left = {left}"),
@@ -54,7 +54,7 @@ async fn broken(me: Buyer) -> Done {
         .bind(me.who as i64 + 1);
     write.execute(&mut *transaction).await?;
     transaction.commit().await?;
-    me.seat.note(Exchange::new(
+    me.seat.note(Store::Postgres.exchange(
         "UPDATE; INSERT; COMMIT",
         "COMMIT",
         format!("wrote {}", left - 1),
