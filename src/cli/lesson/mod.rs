@@ -11,8 +11,8 @@ use serde_json::json;
 use super::Exit;
 use crate::{
     connection::Connection,
+    domain::words::number,
     lab::{Findings, LESSONS, Lab, Lesson, Outcome, Reading, Schedule, Side},
-    race::words::number,
     stack::{Postgres, Redis},
 };
 use timeline::{Timeline, wrap};
@@ -120,7 +120,7 @@ fn list(as_json: bool) -> String {
         let (number, name) = (lesson.number(), style(lesson.name).bold());
         format!("{number:>2}  {name:<14} {}\n", lesson.text().goal())
     });
-    let next = "See one broken with `seckill lesson NAME`, or break it yourself at /lab in `seckill demo`.";
+    let next = "See one broken with `seckill lesson NAME`.\nTo break it yourself, start `seckill demo` and open /lab.";
     format!("{}\n{next}\n", String::from_iter(rows))
 }
 
@@ -162,12 +162,12 @@ fn summary(lesson: &Lesson, findings: &Findings) -> String {
         true => "That is every move from every state",
         false => "The search gave up before it had tried every move",
     };
+    let (buyers, faults) = (lesson.servers.len(), lesson.faults);
     format!(
-        "\n{} in {} schedules tried, which reach {} states.\n{reach}, for {} buyers and {}.\n",
+        "\n{} in {} schedules tried, which reach {} states.{}",
         result.bold(),
-        number(findings.schedules_tried as u32),
-        number(findings.states as u32),
-        lesson.servers.len(),
-        lesson.faults,
+        number(findings.schedules_tried),
+        number(findings.states),
+        wrap(&format!("{reach}, for {buyers} buyers and {faults}.")),
     )
 }

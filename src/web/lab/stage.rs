@@ -125,7 +125,10 @@ impl Stage {
             Move::Step(who) => format!("Step {who}"),
             Move::Crash(who) => format!("Crash {who}"),
             Move::Freeze(who) => format!("Freeze {who}"),
-            Move::Tick => "Let a lease’s time pass".into(),
+            Move::Tick => {
+                let left = self.outcome.scene.faults_left.ticks;
+                format!("Tick: let a lease’s time pass ({left} left)")
+            }
             Move::Sync => "Sync the replica".into(),
             Move::Promote => "Promote the replica".into(),
         }
