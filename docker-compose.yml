@@ -17,6 +17,7 @@ x-shop: &shop
   environment:
     REDIS_URL: redis://redis:6379
     DATABASE_URL: postgres://seckill:seckill@postgres:5432/seckill
+    SECKILL_SERVERS: http://shop-1:8080,http://shop-2:8080
   networks: [default, stores]
   depends_on:
     token: { condition: service_completed_successfully }

@@ -8,12 +8,19 @@ from schemathesis.core.failures import Failure
 from schemathesis.openapi.checks import RejectedPositiveData
 
 RULES = [
-    "missing field `buyer`",  # only the operator must name one
     "must be later than starts_at",
     "must not be before 1970",
     "must not be empty",  # once its spaces are trimmed
     "key_reused",
 ]
+
+
+@schemathesis.hook
+def before_call(context: HookContext, case: Case[Any], kwargs: dict[str, Any]) -> None:
+    """A guest may leave out the buyer. These requests come from the operator, who may not."""
+    buying = case.operation.label == "POST /api/sales/{id}/orders"
+    if buying and isinstance(case.body, dict) and case.body.get("buyer") is None:
+        case.body["buyer"] = "ann"
 
 
 @schemathesis.hook

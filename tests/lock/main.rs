@@ -2,6 +2,8 @@
 #![cfg(feature = "shop")]
 
 mod address;
+#[path = "../support/certificate.rs"]
+mod certificate;
 mod connection;
 mod faults;
 mod holding;

@@ -1,37 +1,10 @@
 //! TLS with passwords and client certificates, on each form of address.
 
-use std::process::Command;
+use seckill::stack::{Port, Redis, RedisSettings};
 
-use seckill::stack::{Folder, Port, Redis, RedisSettings};
-
-use crate::rig::*;
-
-/// A self-signed certificate for 127.0.0.1, which servers and clients both present and trust.
-struct Certificate {
-    cert: String,
-    key: String,
-    _folder: Folder,
-}
+use crate::{certificate::Certificate, rig::*};
 
 impl Certificate {
-    fn new() -> Self {
-        let folder = Folder::throwaway().unwrap();
-        let [cert, key] = ["cert", "key"].map(|name| format!("{}/{name}", folder.path().display()));
-        let made = Command::new("openssl")
-            .args("req -x509 -newkey rsa:2048 -nodes -subj /CN=test -days 2".split(' '))
-            .args(["-addext", "subjectAltName=IP:127.0.0.1"])
-            .args(["-addext", "basicConstraints=critical,CA:FALSE"])
-            .args(["-config", "/dev/null", "-out", &cert, "-keyout", &key])
-            .output();
-        let made = made.expect("this test makes its certificate with openssl");
-        assert!(made.status.success(), "{made:?}");
-        Self {
-            cert,
-            key,
-            _folder: folder,
-        }
-    }
-
     /// The lines of `redis.conf` that serve TLS on `port`, and speak it to other servers.
     fn config(&self, port: &Port) -> String {
         let Self { cert, key, .. } = self;

@@ -1,11 +1,10 @@
-//! `serve` and `audit`, and what an operator reads from a running shop.
+//! `serve`, `audit` and `completions` on the command line.
 
-use reqwest::Method;
 use seckill::stack::Port;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::support::{BINARY, Reply, TOKEN, World, stock_key};
+use crate::support::{BINARY, TOKEN, World, stock_key};
 
 /// Runs the binary on the world's services, and returns its status and what it printed.
 async fn run(world: &World, words: &[&str]) -> (i32, String) {
@@ -92,48 +91,16 @@ async fn audit_exits_with_its_verdict() {
     );
 }
 
-#[tokio::test]
-async fn metrics_count_orders_refusals_and_lock_turns() {
-    let world = World::start().await;
-    let sale = world
-        .sale(json!({"stock": 1, "strategy": "redis-lock"}))
-        .await;
-    world.b.buy(&sale, "ada", 1).await;
-    world.b.buy(&sale, "bo", 1).await;
-
-    let metrics = world.b.get("/metrics").await.body;
-    let lines = Vec::from_iter(metrics.as_str().unwrap().lines());
-    for line in [
-        "seckill_orders_total 1",
-        "seckill_refusals_total{code=\"sold_out\"} 1",
-        "seckill_lock_hold_seconds_count 2",
-    ] {
-        assert!(lines.contains(&line), "no {line} in {lines:#?}");
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let output = std::process::Command::new(BINARY)
+            .args(["completions", shell])
+            .output();
+        let script = String::from_utf8(output.unwrap().stdout).unwrap();
+        assert!(
+            script.contains("audit") && script.contains("redis-url"),
+            "{shell}: {script}"
+        );
     }
-}
-
-#[tokio::test]
-async fn a_failure_is_logged_as_json_under_its_request_id() {
-    let world = World::start().await;
-    world.postgres.kill();
-    let reply = Reply::to(world.b.anonymous(Method::GET, "/readyz")).await;
-
-    let id = reply.headers["x-request-id"].to_str().unwrap();
-    let log = world.servers[1].log();
-    let line: Value =
-        serde_json::from_str(log.lines().find(|line| line.contains(id)).unwrap()).unwrap();
-    assert_eq!(
-        (&line["status"], &line["path"]),
-        (&json!(503), &json!("/readyz"))
-    );
-}
-
-#[tokio::test]
-async fn the_api_describes_its_buy_route() {
-    let world = World::start().await;
-    let api = world.b.get("/openapi.json").await.body;
-    let answers = api["paths"]["/api/sales/{id}/orders"]["post"]["responses"]
-        .as_object()
-        .unwrap();
-    assert_eq!(Vec::from_iter(answers.keys()), ["200", "201", "4XX", "503"]);
 }

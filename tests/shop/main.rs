@@ -10,6 +10,7 @@ mod faults;
 mod history;
 mod input;
 mod keys;
+mod operation;
 mod orders;
 mod overload;
 mod sales;

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod browser;
+pub mod certificate;
 mod client;
 
 use std::time::{Duration, Instant};

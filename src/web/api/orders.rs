@@ -34,6 +34,8 @@ pub struct NewOrder {
     responses(
         (status = CREATED, description = "The order, committed", body = Order),
         (status = OK, description = "The order that this buyer and key had already made", body = Order),
+        (status = CONFLICT, description = "`not_started`, `ended`, `limit_reached`, `sold_out` or `not_enough_stock`"),
+        (status = UNPROCESSABLE_ENTITY, description = "`invalid_request`, or `key_reused` with another quantity"),
     ),
 )]
 pub async fn buy(
@@ -85,7 +87,10 @@ pub async fn show(
 #[utoipa::path(
     post, path = "/api/orders/{id}/pay", params(("id" = uuid::Uuid, Path)),
     security(("operator" = []), ("guest" = [])),
-    responses((status = OK, description = "The paid order", body = Order)),
+    responses(
+        (status = OK, description = "The paid order", body = Order),
+        (status = CONFLICT, description = "`order_closed`"),
+    ),
 )]
 pub async fn pay(
     site: Data<Site>,
@@ -102,7 +107,10 @@ pub async fn pay(
 #[utoipa::path(
     post, path = "/api/orders/{id}/cancel", params(("id" = uuid::Uuid, Path)),
     security(("operator" = []), ("guest" = [])),
-    responses((status = OK, description = "The cancelled order", body = Order)),
+    responses(
+        (status = OK, description = "The cancelled order", body = Order),
+        (status = CONFLICT, description = "`order_closed`"),
+    ),
 )]
 pub async fn cancel(
     site: Data<Site>,

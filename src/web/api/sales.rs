@@ -16,7 +16,10 @@ use crate::{
 /// Create a sale.
 #[utoipa::path(
     post, path = "/api/sales", request_body = NewSale, security(("operator" = [])),
-    responses((status = CREATED, description = "The sale", body = Sale)),
+    responses(
+        (status = CREATED, description = "The sale", body = Sale),
+        (status = CONFLICT, description = "`sale_exists`"),
+    ),
 )]
 pub async fn create(
     site: Data<Site>,
@@ -44,7 +47,10 @@ pub async fn show(site: Data<Site>, request: HttpRequest) -> Result<Json<Sale>, 
 #[utoipa::path(
     patch, path = "/api/sales/{id}", request_body = SaleChange, params(("id" = Slug, Path)),
     security(("operator" = [])),
-    responses((status = OK, description = "The changed sale", body = Sale)),
+    responses(
+        (status = OK, description = "The changed sale", body = Sale),
+        (status = CONFLICT, description = "`stock_below_sold`"),
+    ),
 )]
 pub async fn change(
     site: Data<Site>,
