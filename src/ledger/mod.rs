@@ -19,7 +19,7 @@ pub use orders::Closing;
 pub use record::{Allowance, Decision, Receipt};
 pub use window::NamedOrder;
 
-use self::pool::{Pool, Query, Row, UNAVAILABLE};
+use self::pool::{LONGEST_LOGIN, Pool, Query, Row, UNAVAILABLE};
 use crate::domain::{Problem, SaleId};
 
 /// Above the `lock_timeout` of the SQL functions, whose failure at least has a known outcome.
@@ -73,7 +73,7 @@ impl Ledger {
             cause,
         };
         // A pool would hide the cause of a failure behind its own time-out.
-        let first = timeout(Duration::from_secs(5), options.connect()).await;
+        let first = timeout(LONGEST_LOGIN, options.connect()).await;
         let first = first.map_err(|_| unreachable("no answer".into()))?;
         let first = first.map_err(|error| unreachable(error.to_string()))?;
         Ok((

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use deadpool::managed::{self, Metrics, Object, QueueMode, RecycleResult};
+use deadpool::managed::{self, Metrics, Object, QueueMode, RecycleError, RecycleResult};
 use sqlx::{
     ConnectOptions, Connection, FromRow, PgConnection, Postgres,
     postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgRow, PgSeverity},
@@ -16,6 +16,7 @@ use crate::domain::Problem;
 
 const SIZE: usize = 8;
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
+pub const LONGEST_LOGIN: Duration = Duration::from_secs(5);
 /// A connection that was used this recently is not tested first.
 const FRESH: Duration = Duration::from_millis(100);
 
@@ -47,10 +48,7 @@ impl Pool {
         query: Query<'_, T>,
         limit: Duration,
     ) -> Result<Vec<T>, Problem> {
-        let connection = timeout(LONGEST_WAIT, self.0.get()).await;
-        let connection = connection.map_err(|late| logged(&late, UNAVAILABLE))?;
-        let mut connection = connection.map_err(|error| logged(&error, UNAVAILABLE))?;
-
+        let mut connection = self.connection().await?;
         let problem = match timeout(limit, query.fetch_all(&mut *connection)).await {
             Ok(Ok(rows)) => return Ok(rows),
             Ok(Err(error)) if was_rolled_back(&error) => return Err(logged(&error, UNAVAILABLE)),
@@ -59,6 +57,20 @@ impl Pool {
         };
         drop(Object::take(connection));
         Err(problem)
+    }
+
+    async fn connection(&self) -> Result<Object<Connector>, Problem> {
+        let pool = self.0.clone();
+        let mut getting = Box::pin(async move { pool.get().await });
+        match timeout(LONGEST_WAIT, &mut getting).await {
+            Ok(got) => got.map_err(|error| logged(&error, UNAVAILABLE)),
+            Err(late) => {
+                // Logging in can take a busy server longer than a caller waits. If each attempt
+                // were dropped with its caller, the pool would never get a connection.
+                tokio::spawn(async { _ = timeout(LONGEST_LOGIN - LONGEST_WAIT, getting).await });
+                Err(logged(&late, UNAVAILABLE))
+            }
+        }
     }
 }
 
@@ -91,7 +103,8 @@ impl managed::Manager for Connector {
         metrics: &Metrics,
     ) -> RecycleResult<sqlx::Error> {
         if metrics.last_used() > FRESH {
-            connection.ping().await?;
+            let answered = timeout(LONGEST_WAIT, connection.ping()).await;
+            answered.map_err(|_| RecycleError::message("no answer"))??;
         }
         Ok(())
     }

@@ -163,3 +163,13 @@ async fn serve_tls(postgres: &Postgres, certificate: &Certificate) {
     fs::write(data.join("postgresql.auto.conf"), "ssl = on\n").unwrap();
     postgres.restart().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_postgres_that_is_slow_to_let_clients_in_still_gets_orders() {
+    let world = World::start().await;
+    let sale = world.sale(json!({"stock": 1})).await;
+    world.run_sql("alter system set pre_auth_delay = 2").await;
+    world.postgres.restart().await.unwrap();
+
+    assert_eq!(world.b.insist(&sale, "ada", 1).await.said().1, "reserved");
+}
