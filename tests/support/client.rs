@@ -38,7 +38,7 @@ impl Reply {
         answered.await.unwrap_or_else(|error: reqwest::Error| Self {
             status: 0,
             headers: HeaderMap::new(),
-            body: error.to_string().into(),
+            body: format!("{error:?}").into(),
         })
     }
 
