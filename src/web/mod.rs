@@ -12,7 +12,7 @@ mod problem;
 pub mod rush;
 mod trace;
 
-use std::{io, net::TcpListener, sync::Arc};
+use std::{io, net::TcpListener, sync::Arc, time::Duration};
 
 use actix_web::{App, HttpRequest, HttpServer, dev::Server, middleware::from_fn, web};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -27,6 +27,8 @@ use crate::{
 
 /// Past this many, a new connection waits in the kernel's queue.
 const MOST_CONNECTIONS: usize = 16_000;
+/// A client that opens thousands of connections at once is slow to use the first of them.
+const SLOWEST_HEADERS: Duration = Duration::from_secs(30);
 
 /// What every handler can reach.
 pub struct Site {
@@ -89,6 +91,7 @@ pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
     let server = HttpServer::new(app)
         .workers(workers)
         .max_connections(MOST_CONNECTIONS / workers)
+        .client_request_timeout(SLOWEST_HEADERS)
         .tcp_nodelay(true)
         .shutdown_timeout(10);
     Ok(server.listen(listener)?.run())
