@@ -5,6 +5,7 @@
 mod books;
 mod orders;
 mod pool;
+mod pulse;
 mod record;
 mod sales;
 mod window;
@@ -16,6 +17,7 @@ use tokio::time::timeout;
 
 pub use books::Tally;
 pub use orders::Closing;
+pub use pulse::{Beat, Count, Kind};
 pub use record::{Allowance, Decision, Receipt};
 pub use window::NamedOrder;
 

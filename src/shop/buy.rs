@@ -28,6 +28,7 @@ pub enum Bought {
 impl Shop {
     pub async fn buy(&self, sale: &SaleId, purchase: Purchase) -> Result<Bought, Problem> {
         let answer = self.keep_trying(sale, purchase).await;
+        self.counter.count(sale, &answer);
         if let Err(problem) = &answer {
             METRICS
                 .refusals

@@ -5,6 +5,7 @@ mod buy;
 mod lane;
 mod names;
 mod orders;
+mod pulse;
 mod rebuild;
 mod sales;
 mod sweep;
@@ -19,6 +20,7 @@ use tokio::runtime::Handle;
 
 pub use buy::Bought;
 pub use names::public_name;
+pub use pulse::Pulse;
 pub use window::{Showing, Window};
 
 use crate::{
@@ -52,6 +54,7 @@ pub struct Shop {
     /// Where turns run: beside the connections, whichever thread a request came in on.
     runtime: Handle,
     lanes: RwLock<HashMap<SaleId, Arc<lane::Lane>>>,
+    counter: pulse::Counter,
     readings: Batcher<SaleId, Option<Sale>>,
     closings: Batcher<Closing, Result<Order, Problem>>,
 }
@@ -63,6 +66,7 @@ impl Shop {
         Self {
             locks: Locks::new(stores.redis.clone()),
             lanes: RwLock::default(),
+            counter: pulse::Counter::default(),
             readings: Batcher::spawn(&runtime, Turns::BATCHED, move |ids| {
                 reading.clone().read_sales(ids)
             }),

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{Shop, Stores};
 use crate::{
     domain::{Buyer, Order, PageSize, Problem, SaleId, Status},
-    ledger::Closing,
+    ledger::{Closing, NamedOrder},
 };
 
 impl Shop {
@@ -23,6 +23,16 @@ impl Shop {
         size: PageSize,
     ) -> Result<Vec<Order>, Problem> {
         self.stores.ledger.orders_of_sale(sale, after, size).await
+    }
+
+    /// The same, with their buyers' nicknames.
+    pub async fn named_orders(
+        &self,
+        sale: &SaleId,
+        after: i64,
+        size: PageSize,
+    ) -> Result<Vec<NamedOrder>, Problem> {
+        self.stores.ledger.named_orders(sale, after, size).await
     }
 
     /// A guest's newest orders.

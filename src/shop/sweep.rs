@@ -55,7 +55,7 @@ impl Shop {
                 self.close_idle_lanes();
             }
         };
-        tokio::join!(holds, gates, lanes);
+        tokio::join!(holds, gates, lanes, self.keep_pulse());
     }
 }
 

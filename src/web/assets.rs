@@ -14,6 +14,8 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
+    "admin.css",
+    "admin.js",
     "base.css",
     "base.js",
     "controls.css",

@@ -1,5 +1,6 @@
 //! The shop over HTTP.
 
+mod admin;
 mod api;
 mod assets;
 mod caller;
@@ -81,8 +82,9 @@ pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
             .service(
                 web::scope("")
                     .wrap(from_fn(page::surround))
-                    .configure(|config| lab::routes(config, site.lab.as_ref()))
-                    .configure(pages::routes),
+                    .configure(pages::routes)
+                    .configure(admin::routes)
+                    .configure(|config| lab::routes(config, site.lab.as_ref())),
             )
             .default_service(web::to(async || {
                 Err::<String, _>(Problem::NotFound("route"))

@@ -1,17 +1,18 @@
-//! The shop for people: the storefront, buying, and the operator's pages.
+//! The shop for people: the storefront, buying, and signing in.
 
 mod orders;
 mod rush;
 mod sale;
 mod sign_in;
 mod storefront;
-mod words;
+pub mod words;
 
 use actix_web::{
     HttpRequest,
     web::{self, resource},
 };
 
+pub use self::storefront::Paging;
 use crate::domain::Problem;
 
 pub fn routes(config: &mut web::ServiceConfig) {
@@ -41,7 +42,7 @@ pub fn routes(config: &mut web::ServiceConfig) {
 }
 
 /// The `{id}` in the path, which names a `what`.
-fn id<T: std::str::FromStr>(request: &HttpRequest, what: &'static str) -> Result<T, Problem> {
+pub fn id<T: std::str::FromStr>(request: &HttpRequest, what: &'static str) -> Result<T, Problem> {
     request.match_info()["id"]
         .parse()
         .map_err(|_| Problem::NotFound(what))
