@@ -24,6 +24,14 @@ need_python() {
   pip install --quiet --requirement .ci/requirements.txt
 }
 
+# Installs the tools of package.json under $node_modules.
+need_node() {
+  command -v npm >/dev/null || need_debian npm
+  install -D .ci/package.json "$target/node/package.json"
+  npm install --silent --no-audit --no-fund --prefix "$target/node"
+  export node_modules=$target/node/node_modules
+}
+
 # Builds the program, and sets $seckill to its path.
 need_seckill() {
   # With the examples, dependencies get the features that the tests give them, and are built once.

@@ -1,5 +1,7 @@
 //! Lends the race's crowd to the first screen's rush.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use tokio::time::sleep;
 
@@ -20,6 +22,7 @@ impl Crowd for Target {
             repeats: 0,
             guard: Some(false),
             rounds: Rounds::Exactly(1),
+            patience: Duration::from_secs(8),
             sale_prefix: SALE_PREFIX,
             ..Plan::default()
         });

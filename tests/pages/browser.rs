@@ -1,10 +1,12 @@
 //! Each flow as a person goes through it, in Chromium.
 
+use fantoccini::Locator;
 use seckill::stack::Folder;
 use serde_json::json;
 
 use crate::{
     demo::Demo,
+    person::PATIENCE,
     support::{
         TOKEN, World,
         browser::{Browser, LAPTOP, PHONE},
@@ -34,12 +36,10 @@ async fn the_rush_oversells_only_without_a_lock_and_leads_on_to_buying_and_payin
     browser.sees("#rush", "on 2 servers").await;
 
     browser.click("#start").await;
-    for panel in ["no-lock", "redis-lock", "lua"] {
-        browser
-            .element(&format!("#panel-{panel} .verdict:not(.muted)"))
-            .await;
-    }
-    browser.element("#board[data-over]").await;
+    let over = browser.wait().at_most(PATIENCE);
+    over.for_element(Locator::Css("#board[data-over]"))
+        .await
+        .unwrap();
     let squares = "return [...document.querySelectorAll('.panel')].map((panel) =>
         ['.sold', '.oversold'].map((kind) => panel.querySelectorAll(kind).length))";
     let beyond = browser

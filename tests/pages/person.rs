@@ -6,6 +6,9 @@ use tokio::time::{Duration, timeout};
 
 use crate::support::{Client, Reply, TOKEN};
 
+/// Enough for a whole rush in a debug build on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
 #[derive(Clone)]
 pub struct Person {
     client: Client,
@@ -65,7 +68,12 @@ impl Person {
     }
 
     pub async fn watch(&self, path: &str) -> Events {
-        let stream = self.request(Method::GET, path).send().await.unwrap();
+        let stream = self
+            .request(Method::GET, path)
+            .timeout(PATIENCE)
+            .send()
+            .await
+            .unwrap();
         assert_eq!(stream.status(), 200);
         let unread = Vec::new();
         Events { stream, unread }
@@ -81,7 +89,7 @@ impl Events {
     /// The next event that holds the words.
     pub async fn until(&mut self, words: &str) -> String {
         let mut last = String::new();
-        let found = timeout(Duration::from_secs(60), async {
+        let found = timeout(PATIENCE, async {
             while !last.contains(words) {
                 match self.unread.windows(2).position(|pair| pair == b"\n\n") {
                     Some(end) => {

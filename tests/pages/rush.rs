@@ -50,7 +50,7 @@ async fn clicks_on_two_servers_share_one_real_rush_that_leaves_no_sale_behind() 
         });
         answers += counts.sum::<u32>();
     }
-    assert!(answers >= 3000, "{answers}");
+    assert!(answers >= 3000, "{answers}: {board}");
     let left = "select id from sales union all select sale_id from orders";
     let left: Vec<String> = sqlx::query_scalar(left)
         .fetch_all(&world.sql)

@@ -46,7 +46,7 @@ fn race(crowd: &dyn Crowd, board: &watch::Sender<Board>) -> anyhow::Result<()> {
             board.send_modify(|board| board.panels[at].tries = tries);
             let sold = |units| board.send_modify(|board| board.panels[at].sold = units);
             let finish = crowd.rush(strategy, &sold)?;
-            let survived = !strategy.is_safe() && finish.verdict == Verdict::Exact;
+            let survived = !strategy.is_safe() && finish.verdict != Verdict::Oversold;
             if !survived || tries == MOST_TRIES {
                 board.send_modify(|board| board.panels[at].finish = Some(finish));
                 break;
