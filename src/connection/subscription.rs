@@ -115,9 +115,13 @@ impl Drop for Subscription {
         channels.remove(key);
         drop(channels);
 
-        // Should this overtake a new subscription, Redis's confirmation counts as a lapse there.
         let (connection, channel) = (self.connection.clone(), self.channel.clone());
         self.runtime.spawn(async move {
+            let channels = &connection.dialer.channels;
+            if channels.map().contains_key(channel.as_bytes()) {
+                return Ok(());
+            }
+            // Should a new listener still slip in first, Redis's confirmation is a lapse to it.
             let unsubscribe = |link| async move {
                 match link {
                     Link::Primary { mut redis, .. } => redis.unsubscribe(&*channel).await,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use redis::RedisResult;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::{head_start::HeadStart, name::channel};
 use crate::connection::{Connection, Subscription, is_passing};
@@ -72,15 +72,17 @@ impl Listener {
 
     /// Returns when it is our turn, or when those ahead have had their head start.
     pub async fn let_others_go_first(&mut self, redis: &Connection, name: &str) -> RedisResult<()> {
-        while self.releases_heard() < self.our_turn_at {
+        let head_start = self.head_start.length();
+        let (mut heard, mut until) = (self.releases_heard(), Instant::now() + head_start);
+        // Not every wake-up is a release, so only the clock ends a head start.
+        while heard < self.our_turn_at && Instant::now() < until {
             self.start(redis, name);
             self.prepare().await?;
-            let heard = self.releases_heard();
-            if heard < self.our_turn_at {
-                self.wait(self.head_start.length()).await;
-            }
             if self.releases_heard() == heard {
-                break;
+                self.wait(until - Instant::now()).await;
+            }
+            if self.releases_heard() > heard {
+                (heard, until) = (self.releases_heard(), Instant::now() + head_start);
             }
         }
         Ok(())

@@ -37,7 +37,7 @@ fn count(peers: &mut [Peer], url: &str) -> Result<()> {
     for (Peer { library, .. }, waits) in peers.iter().zip(&waits) {
         let longest = waits.iter().max().copied().unwrap_or_default();
         let made = waits.len();
-        println!("  {library:<9} made {made:>6}, and waited {longest:.0?} at most");
+        println!("  {library:<9} made {made:>6}, and waited {longest:.1?} at most");
         let is_served = made >= INCREMENTS / 100 && longest < Duration::from_secs(2);
         ensure!(is_served, "{library} starved");
     }
