@@ -67,7 +67,7 @@ fn parse() -> anyhow::Result<Command> {
         .lines()
         .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
     let words = Vec::from_iter(lines.flat_map(str::split_whitespace).skip(1));
-    anyhow::bail!("{}. Try --help", words.join(" "))
+    anyhow::bail!("{}. Try --help", words.join(" ").replace(" tip:", ";"))
 }
 
 #[tokio::main(flavor = "current_thread")]

@@ -133,10 +133,7 @@ impl Link {
     }
 
     pub async fn connect(&mut self) -> Result<()> {
-        let open = timeout(LONGEST_WAIT, self.take_or_open())
-            .await
-            .context("no answer")??;
-        self.open = Some(open);
+        self.open = Some(in_time(self.take_or_open()).await?);
         Ok(())
     }
 
@@ -170,7 +167,7 @@ impl Link {
                 body,
             })
         };
-        timeout(LONGEST_WAIT, exchange).await.context("no answer")?
+        in_time(exchange).await
     }
 
     async fn take_or_open(&mut self) -> Result<Open> {
@@ -181,6 +178,11 @@ impl Link {
         }
         Box::pin(open(&self.url)).await
     }
+}
+
+async fn in_time<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
+    let ended = timeout(LONGEST_WAIT, step).await;
+    ended.unwrap_or_else(|_| bail!("no answer in {} s", LONGEST_WAIT.as_secs()))
 }
 
 static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {

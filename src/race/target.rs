@@ -265,6 +265,7 @@ impl Target {
                 "{url} refused the token: set SECKILL_TOKEN to the operator's. It answered {reply}"
             ),
             400 | 422 => anyhow!("{url} refused {request} with {reply}"),
+            429 | 500.. => anyhow!("{url} is overloaded or broken: {request} gave {reply}"),
             _ => anyhow!("{url} does not answer as a shop does: {request} gave {reply}"),
         }
     }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::builder::{BoolishValueParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 
 use crate::{
     domain::{Slug, Stock, Strategy},
@@ -15,6 +15,7 @@ const STOCK_UNDER_FAULTS: i64 = 4_000;
 
 #[derive(clap::Args)]
 #[command(
+    allow_negative_numbers = true,
     after_help = "Exit status: 0 all is well; 1 a safe strategy or an --expect failed; 2 it could not run, or proved nothing."
 )]
 pub struct Args {
@@ -28,26 +29,20 @@ pub struct Args {
     )]
     strategies: Vec<String>,
     /// Units on sale [default: 100; 4,000 with --fault]
-    #[arg(long, value_name = "N", value_parser = whole(0, Stock::MOST as u32), allow_negative_numbers = true, help_heading = "The sale")]
+    #[arg(long, value_name = "N", value_parser = whole(0, Stock::MOST as u32), help_heading = "The sale")]
     stock: Option<u32>,
     /// Whether Postgres refuses to oversell [default: off, but on for safe strategies with --fault]
-    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "The sale")]
+    #[arg(long, value_name = "on|off", value_parser = on_or_off, help_heading = "The sale")]
     guard: Option<bool>,
     /// Fresh sales for each strategy [default: 10, or more to catch an unsafe one, within 15 s; 1 with --fault]
     #[arg(long, value_name = "N", value_parser = whole(1, 100_000), help_heading = "The sale")]
     rounds: Option<u32>,
 
     /// Buyers in each round [default: twice what the stock can serve, and at least 1,000]
-    #[arg(long, value_name = "N", value_parser = whole(1, Plan::MOST_BUYERS), allow_negative_numbers = true, help_heading = "The crowd")]
+    #[arg(long, value_name = "N", value_parser = whole(1, Plan::MOST_BUYERS), help_heading = "The crowd")]
     buyers: Option<u32>,
     /// Units that each buyer wants, or a mix such as 1-3
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t,
-        allow_negative_numbers = true,
-        help_heading = "The crowd"
-    )]
+    #[arg(long, value_name = "N", default_value_t, help_heading = "The crowd")]
     quantity: Quantities,
     /// The share of buyers who click twice at once, and of winners who ask again at the end
     #[arg(long, value_name = "PERCENT", value_parser = whole(0, 100), default_value_t = Plan::default().repeats, help_heading = "The crowd")]
@@ -218,5 +213,13 @@ fn whole(least: u32, most: u32) -> impl TypedValueParser<Value = u32> {
             .ok()
             .filter(|value| well_grouped && (least..=most).contains(value));
         value.ok_or_else(|| format!("must be a whole number from {least} to {}", number(most)))
+    }
+}
+
+fn on_or_off(text: &str) -> Result<bool, &'static str> {
+    match text.trim().to_lowercase().as_str() {
+        "on" | "true" | "yes" => Ok(true),
+        "off" | "false" | "no" => Ok(false),
+        _ => Err("must be on or off"),
     }
 }
