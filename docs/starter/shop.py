@@ -39,4 +39,6 @@ class Shop(BaseHTTPRequestHandler):
 
 
 ThreadingHTTPServer.request_queue_size = 1024
-ThreadingHTTPServer(("127.0.0.1", 9000), Shop).serve_forever()
+server = ThreadingHTTPServer(("127.0.0.1", 9000), Shop)
+print("The shop is open at http://127.0.0.1:9000", flush=True)
+server.serve_forever()

@@ -32,7 +32,10 @@ async fn with_no_name_it_lists_the_lessons() {
         .unwrap()
         .iter()
         .map(|it| it["name"].as_str().unwrap());
-    assert_eq!(Vec::from_iter(names), SOLUTIONS.map(|(name, ..)| name));
+    assert!(
+        names.eq(SOLUTIONS.iter().map(|(name, ..)| *name)),
+        "{listed}"
+    );
     assert!(lesson(&[]).await.1.contains(" 1  minus-eight"));
 }
 

@@ -63,7 +63,7 @@ async fn the_same_schedule_gives_the_same_timeline_100_times_of_100() {
 #[tokio::test]
 async fn a_solution_replayed_on_the_fix_ends_with_the_stock_sold_once() {
     let bench = Bench::start().await;
-    for (name, moves, _) in SOLUTIONS {
+    for &(name, moves, _) in SOLUTIONS {
         let outcome = bench.play(name, Side::Fixed, moves, Reading::Adapted).await;
         assert!(
             outcome.violation.is_none() && outcome.scene.is_over(),

@@ -14,6 +14,10 @@ use crate::{
     },
 };
 
+fn score(solved: usize) -> String {
+    format!("{solved} of {} solved", SOLUTIONS.len())
+}
+
 #[tokio::test]
 async fn on_a_phone_a_learner_solves_a_lesson_undoes_a_step_and_replays_it_on_the_fix() {
     let (world, Some(phone)) = tokio::join!(World::start(), Browser::start()) else {
@@ -56,7 +60,7 @@ async fn on_a_phone_a_learner_solves_a_lesson_undoes_a_step_and_replays_it_on_th
     phone.sees("#findings", "No schedule breaks it").await;
     phone.inspect("lab-fixed").await;
     phone.open(&format!("{}/lab", world.servers[1].url())).await;
-    phone.sees("#score", "1 of 10 solved").await;
+    phone.sees("#score", &score(1)).await;
     phone.inspect("lab-lessons").await;
 
     // A clicker's forward button is Page Down. It leads through the lesson to the next one.
@@ -79,11 +83,11 @@ async fn every_lesson_is_solved_by_its_buttons_all_at_once_and_leaves_nothing_be
     let solve = async |(name, moves, violation)| {
         let mut guest = Guest::of(&world);
         guest.play(name, moves).await.says(violation);
-        guest.open("/lab").await.says("1 of 10 solved");
+        guest.open("/lab").await.says(&score(1));
         let code = guest.open(&format!("/lab/{name}/code")).await;
         code.says("async fn broken(").says("async fn fixed(");
     };
-    join_all(SOLUTIONS.map(solve)).await;
+    join_all(SOLUTIONS.iter().copied().map(solve)).await;
     assert_nothing_is_left(&world.redis, &world.postgres).await;
 }
 
@@ -96,7 +100,7 @@ async fn only_a_learners_own_move_counts_as_progress() {
     let shared = guest.open("/lab/minus-eight?schedule=A+B，a,b").await;
     shared.says("Oversold: 18");
     guest.play("1", "a a b").await.says("Nothing broke");
-    guest.open("/lab").await.says("0 of 10 solved");
+    guest.open("/lab").await.says(&score(0));
 
     let taken_back = guest.play("1", "a b a undo undo next").await;
     assert_eq!(
@@ -105,9 +109,9 @@ async fn only_a_learners_own_move_counts_as_progress() {
     );
     guest.play("1", "a a rewind b a a b").await;
     guest.play("2", "a b b a").await;
-    guest.open("/lab").await.says("2 of 10 solved");
+    guest.open("/lab").await.says(&score(2));
     guest.submit("/lab/forget", &[]).await;
-    guest.open("/lab").await.says("0 of 10 solved");
+    guest.open("/lab").await.says(&score(0));
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use tokio::{
 use crate::bench::{Bench, lab_on, lesson};
 
 /// Each lesson with the shortest schedule that breaks it, and how.
-pub const SOLUTIONS: [(&str, &str, &str); 10] = [
+pub const SOLUTIONS: &[(&str, &str, &str)] = &[
     ("minus-eight", "a,b,a,b", "Oversold: 18 units"),
     ("lost-update", "a,b,a,b", "Oversold: 2 units"),
     ("two-servers", "a,a,c,c,a,c", "Oversold: 2 units"),
@@ -32,7 +32,7 @@ pub const SOLUTIONS: [(&str, &str, &str); 10] = [
 async fn every_lesson_breaks_and_its_fix_survives_every_schedule() {
     let bench = Bench::start().await;
     assert_eq!(LESSONS.len(), SOLUTIONS.len());
-    for (name, moves, violation) in SOLUTIONS {
+    for &(name, moves, violation) in SOLUTIONS {
         let broken = bench.lab.search(lesson(name), Side::Broken).await.unwrap();
         let shortest = broken.shortest.as_ref().map(Schedule::to_string);
         assert_eq!(shortest.as_deref(), Some(moves), "{name}");
