@@ -35,38 +35,41 @@ class Server:
         return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
 
 
-def build() -> None:
+def build_seckill() -> Path:
     run("cargo", "build", "--release", "--locked", cwd=ROOT)
+    return ROOT / "target/release/seckill"
+
+
+def build_spring() -> None:
     run("mvn", "--quiet", "--batch-mode", "package", "-DskipTests", cwd=SPRING)
 
 
 @contextmanager
-def seckill(program: Path, redis: Redis, postgres: Postgres) -> Iterator[Server]:
+def seckill(program: Path, redis: Redis, postgres: Postgres, database: str) -> Iterator[Server]:
     """With its default settings."""
-    postgres.ask("create database seckill")
     address = f"127.0.0.1:{free_port()}"
     shop = Shop(f"http://{address}", secrets.token_hex())
     settings = shop.environment() | {
         "SECKILL_LISTEN": address,
         "REDIS_URL": redis.url,
-        "DATABASE_URL": postgres.url("seckill"),
+        "DATABASE_URL": postgres.url(database),
     }
     with server(program, "serve", probe=shop.check_ready, env=settings) as pid:
-        yield Server("seckill", shop, pid, "seckill", "seckill:{%s}:stock", has_jit=False)
+        yield Server("seckill", shop, pid, database, "seckill:{%s}:stock", has_jit=False)
 
 
 @contextmanager
 def spring(redis: Redis, postgres: Postgres) -> Iterator[Server]:
-    postgres.ask("create database spring")
+    database = postgres.new_database()
     port = free_port()
     shop = Shop(f"http://127.0.0.1:{port}", secrets.token_hex())
     settings = shop.environment() | {
         "SERVER_PORT": str(port),
         "REDIS_URL": redis.url,
-        "SPRING_DATASOURCE_URL": f"jdbc:postgresql://127.0.0.1:{postgres.port}/spring",
+        "SPRING_DATASOURCE_URL": f"jdbc:postgresql://127.0.0.1:{postgres.port}/{database}",
         "SPRING_DATASOURCE_USERNAME": "postgres",
         "SPRING_DATASOURCE_PASSWORD": postgres.password,
     }
     command = [JAVA, *JAVA_FLAGS, "-jar", SPRING / "target/shop.jar"]
     with server(*command, probe=lambda: shop.create_sale("lua", 0), env=settings) as pid:
-        yield Server("Spring", shop, pid, "spring", "shop:{%s}:stock", has_jit=True)
+        yield Server("Spring", shop, pid, database, "shop:{%s}:stock", has_jit=True)

@@ -51,7 +51,7 @@ def server(*command: str | Path, probe: Callable[[], object], **options: Any) ->
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     raise CannotRun(f"{command[0]} did not start: {log.read().strip()[-2000:]}")
-                time.sleep(0.1)
+                time.sleep(0.01)
             yield process.pid
         finally:
             process.send_signal(signal.SIGINT)

@@ -59,6 +59,11 @@ class Postgres:
     def url(self, database: str) -> str:
         return f"postgres://postgres:{self.password}@127.0.0.1:{self.port}/{database}"
 
+    def new_database(self) -> str:
+        name = f"load_{secrets.token_hex(4)}"
+        self.ask(f"create database {name}")
+        return name
+
     def ask(self, sql: str, database: str = "postgres") -> str:
         settings = os.environ | {"PGPASSWORD": self.password}
         address = f"postgres://postgres@127.0.0.1:{self.port}/{database}"

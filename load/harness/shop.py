@@ -34,22 +34,21 @@ class Shop:
         return os.environ | {"SECKILL_URL": self.url, "SECKILL_TOKEN": self.token}
 
     def check_ready(self) -> None:
-        self._call("GET", "/readyz")
+        self.call("GET", "/readyz")
 
-    def create_sale(self, strategy: str, stock: int, *, guard: bool = True) -> str:
-        """Returns the id of a new sale, which stays off the storefront."""
-        sale = f"load-{secrets.token_hex(6)}"
-        fields = {"strategy": strategy, "stock": stock, "guard": guard, "listed": False}
-        self._call("POST", "/api/sales", {"id": sale, "name": "Load test", **fields})
-        return sale
+    def create_sale(self, strategy: str, stock: int, **terms: object) -> str:
+        """Returns the id of a new sale, which by default stays off the storefront."""
+        usual = {"id": f"load-{secrets.token_hex(6)}", "name": "Load test", "listed": False}
+        sale = usual | {"strategy": strategy, "stock": stock} | terms
+        return str(json.loads(self.call("POST", "/api/sales", sale))["id"])
 
     def delete_sale(self, sale: str) -> None:
-        self._call("DELETE", f"/api/sales/{sale}")
+        self.call("DELETE", f"/api/sales/{sale}")
 
     def audit(self, sale: str) -> dict[str, Any]:
-        return dict(json.loads(self._call("GET", f"/api/sales/{sale}/audit")))
+        return dict(json.loads(self.call("GET", f"/api/sales/{sale}/audit")))
 
-    def _call(self, method: str, path: str, body: object = None) -> bytes:
+    def call(self, method: str, path: str, body: object = None) -> bytes:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         data = None if body is None else json.dumps(body).encode()
         request = Request(self.url + path, data, headers, method=method)

@@ -1,10 +1,10 @@
-"""Sends wrk, with buy.lua, at one sale."""
+"""Sends wrk at one sale."""
 
 import json
 from collections import Counter
 from dataclasses import dataclass
 
-from . import LOAD
+from . import LOAD, CannotRun
 from .processes import run
 from .shop import Shop
 
@@ -18,9 +18,18 @@ class Rush:
     answers: Counter[str]
 
 
-def rush(shop: Shop, sale: str, connections: int, seconds: int) -> Rush:
+def rush(shop: Shop, sale: str, connections: int, seconds: int, kind: str = "") -> Rush:
+    """Every request is a new buyer, unless `kind` names another crowd in crowds.lua."""
     flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "15s"]
     url = f"{shop.url}/api/sales/{sale}/orders"
-    output = run("wrk", *flags, "-s", LOAD / "buy.lua", url, env=shop.environment())
+    script = LOAD / ("crowds.lua" if kind else "buy.lua")
+    output = run("wrk", *flags, "-s", script, url, "--", kind, env=shop.environment())
     summary = json.loads(output.splitlines()[-1])
     return Rush(**summary | {"answers": +Counter(summary["answers"])})
+
+
+def page_rate(url: str, seconds: int) -> float:
+    output = run("wrk", "-t1", "-c256", f"-d{seconds}s", url)
+    if "Non-2xx" in output:
+        raise CannotRun(f"{url} answered with errors")
+    return float(output.partition("Requests/sec:")[2].split()[0])

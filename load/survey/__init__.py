@@ -1,0 +1,1 @@
+"""The parts of load/wide. Each yields the rows of a Markdown table, its heading first."""
