@@ -44,7 +44,8 @@ function done(summary, latency)
     table.insert(fields, string.format('"%s":%d', code, count))
   end
   print(string.format(
-    '{"seconds":%f,"p50_ms":%f,"p99_ms":%f,"answers":{%s}}',
-    summary.duration / 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, table.concat(fields, ",")
+    '{"seconds":%f,"p50_ms":%f,"p99_ms":%f,"longest_ms":%f,"answers":{%s}}',
+    summary.duration / 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, latency.max / 1e3,
+    table.concat(fields, ",")
   ))
 end

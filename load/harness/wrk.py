@@ -14,6 +14,7 @@ class Rush:
     seconds: float
     p50_ms: float
     p99_ms: float
+    longest_ms: float
     # By the code of the refusal, or `confirmed`, or `no_answer`.
     answers: Counter[str]
 
