@@ -18,7 +18,7 @@ use tokio::time::timeout;
 pub use books::Tally;
 pub use orders::Closing;
 pub use pulse::{Beat, Count, Kind};
-pub use record::{Allowance, Decision, Receipt};
+pub use record::{Allowance, Decision, Entry, Receipt};
 pub use window::NamedOrder;
 
 use self::pool::{LONGEST_LOGIN, Pool, Query, Row, UNAVAILABLE};

@@ -2,10 +2,11 @@
 
 use std::{collections::HashMap, hash::Hash};
 
+use sqlx::{Postgres, QueryBuilder};
 use uuid::Uuid;
 
-use super::{Ledger, UNAVAILABLE, only};
-use crate::domain::{Claim, Key, Order, Problem, Purchase, Sale, Status, Time};
+use super::{Ledger, UNAVAILABLE};
+use crate::domain::{Claim, Key, Order, Problem, Purchase, Sale, SaleId, Status, Time};
 
 /// How many units a batch may have, and on what grounds.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +19,15 @@ pub enum Allowance {
     AtVersion { units: i64, version: i64 },
     /// Whatever is left once the call holds the sale's row lock.
     WhatIsLeft,
+}
+
+/// One sale's batch, on its way to the ledger.
+pub struct Entry {
+    sale: SaleId,
+    /// Tells the sale from a later one of the same name.
+    sale_created_at: Time,
+    allowance: Allowance,
+    purchases: Vec<Purchase>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -46,6 +56,7 @@ pub struct Receipt {
 
 #[derive(sqlx::FromRow)]
 struct Recorded {
+    position: i32,
     outcomes: Vec<Outcome>,
     order_ids: Vec<Option<Uuid>>,
     first_number: i64,
@@ -79,46 +90,86 @@ impl Ledger {
         allowance: Allowance,
         purchases: &[Purchase],
     ) -> Result<Receipt, Problem> {
-        let (units, claim, version) = match allowance {
+        let entry = Entry::new(sale, allowance, purchases);
+        self.record_all(&[entry]).await.remove(0)
+    }
+
+    /// Records the entries of any sales with one statement and one commit, and answers for each.
+    pub async fn record_all(&self, entries: &[Entry]) -> Vec<Result<Receipt, Problem>> {
+        // Everyone locks sales in the order of their names, so nobody deadlocks.
+        let mut by_sale = Vec::from_iter(entries.iter().zip(0..));
+        by_sale.sort_by_key(|(entry, _)| entry.sale.as_str());
+        let mut calls = QueryBuilder::new("");
+        for (done, (entry, position)) in by_sale.into_iter().enumerate() {
+            calls.push(if done > 0 { " union all " } else { "" });
+            entry.push_call(&mut calls, position);
+        }
+
+        let rows = match self.write::<Recorded>(calls.build_query_as()).await {
+            Ok(rows) => rows,
+            Err(problem) => return entries.iter().map(|it| Err(it.failed(&problem))).collect(),
+        };
+        let mut receipts = Vec::from_iter(entries.iter().map(|_| Err(Problem::NotFound("sale"))));
+        for recorded in rows {
+            let position = recorded.position as usize;
+            receipts[position] = Ok(receipt(recorded, &entries[position]));
+        }
+        receipts
+    }
+}
+
+impl Entry {
+    pub fn new(sale: &Sale, allowance: Allowance, purchases: &[Purchase]) -> Self {
+        Self {
+            sale: sale.id.clone(),
+            sale_created_at: sale.created_at,
+            allowance,
+            purchases: purchases.to_vec(),
+        }
+    }
+
+    fn push_call(&self, sql: &mut QueryBuilder<Postgres>, position: i32) {
+        let (units, claim, version) = match self.allowance {
             Allowance::Nothing => (Some(0), None, None),
             Allowance::Claimed(claim) => (Some(claim.units), Some(claim), None),
             Allowance::AtVersion { units, version } => (Some(units), None, Some(version)),
             Allowance::WhatIsLeft => (None, None, None),
         };
-        let each = || purchases.iter();
-        let ids = each().map(|_| {
-            if units == Some(0) {
-                Uuid::nil()
-            } else {
-                Uuid::now_v7()
-            }
-        });
-
-        let query = sqlx::query_as(
-            "select * from record_orders($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-        )
-        .bind(&sale.id)
-        .bind(sale.created_at)
-        .bind(units)
-        .bind(claim.map(|claim| claim.epoch))
-        .bind(claim.map(|claim| claim.left))
-        .bind(version)
-        .bind(Vec::from_iter(ids))
-        .bind(Vec::from_iter(each().map(|p| p.buyer.as_str())))
-        .bind(Vec::from_iter(
-            each().map(|p| p.key.as_ref().map(Key::as_str)),
-        ))
-        .bind(Vec::from_iter(each().map(|p| p.quantity.get())))
-        .bind(first_positions(each().map(|p| Some(&p.buyer))))
-        .bind(first_positions(
-            each().map(|p| Some((&p.buyer, p.key.as_ref()?))),
-        ));
-
-        let rows = match self.write(query).await {
-            Err(_) if units == Some(0) => Err(UNAVAILABLE),
-            rows => rows,
+        let each = || self.purchases.iter();
+        let new_id = if units == Some(0) {
+            Uuid::nil
+        } else {
+            Uuid::now_v7
         };
-        Ok(receipt(only(rows?, "sale")?, sale, purchases))
+
+        sql.push("select ").push_bind(position);
+        sql.push(" as position, * from record_orders(");
+        sql.separated(", ")
+            .push_bind(&self.sale)
+            .push_bind(self.sale_created_at)
+            .push_bind(units)
+            .push_bind(claim.map(|claim| claim.epoch))
+            .push_bind(claim.map(|claim| claim.left))
+            .push_bind(version)
+            .push_bind(Vec::from_iter(each().map(|_| new_id())))
+            .push_bind(Vec::from_iter(each().map(|p| p.buyer.as_str())))
+            .push_bind(Vec::from_iter(
+                each().map(|p| p.key.as_ref().map(Key::as_str)),
+            ))
+            .push_bind(Vec::from_iter(each().map(|p| p.quantity.get())))
+            .push_bind(first_positions(each().map(|p| Some(&p.buyer))))
+            .push_bind(first_positions(
+                each().map(|p| Some((&p.buyer, p.key.as_ref()?))),
+            ))
+            .push_unseparated(")");
+    }
+
+    /// An entry with no right to any unit made no order, whatever became of the commit.
+    fn failed(&self, problem: &Problem) -> Problem {
+        match self.allowance {
+            Allowance::Nothing | Allowance::AtVersion { units: 0, .. } => UNAVAILABLE,
+            _ => problem.clone(),
+        }
     }
 }
 
@@ -131,17 +182,17 @@ fn first_positions<T: Hash + Eq>(items: impl ExactSizeIterator<Item = Option<T>>
         .collect()
 }
 
-fn receipt(recorded: Recorded, sale: &Sale, purchases: &[Purchase]) -> Receipt {
+fn receipt(recorded: Recorded, entry: &Entry) -> Receipt {
     let mut number = recorded.first_number - 1;
     let answers = recorded.outcomes.into_iter().zip(recorded.order_ids);
     let decisions = answers
-        .zip(purchases)
+        .zip(&entry.purchases)
         .map(|((outcome, id), purchase)| match outcome {
             Outcome::Created => {
                 number += 1;
                 Decision::Created(Order {
                     id: id.expect("a new order has an id"),
-                    sale_id: sale.id.clone(),
+                    sale_id: entry.sale.clone(),
                     number,
                     buyer: purchase.buyer.clone(),
                     quantity: purchase.quantity,

@@ -49,6 +49,7 @@ impl Lane {
                 locks: shop.locks.clone(),
                 mutex: Default::default(),
                 ledger: shop.stores.ledger.clone(),
+                commits: shop.commits.clone(),
                 sale,
             },
         });

@@ -30,6 +30,13 @@ use crate::{
     gate::Gate,
     ledger::{Closing, Ledger},
     lock::Locks,
+    strategy::Commits,
+};
+
+/// A few sales each commit on a connection of their own, and many share those connections' commits.
+const COMMITS: Turns = Turns {
+    size: 32,
+    at_once: 4,
 };
 
 /// Redis and Postgres together. A cheap handle.
@@ -55,6 +62,7 @@ pub struct Shop {
     runtime: Handle,
     lanes: RwLock<HashMap<SaleId, Arc<lane::Lane>>>,
     counter: pulse::Counter,
+    commits: Commits,
     readings: Batcher<SaleId, Option<Sale>>,
     closings: Batcher<Closing, Result<Order, Problem>>,
 }
@@ -63,7 +71,13 @@ impl Shop {
     pub fn new(stores: Stores, lab: bool) -> Self {
         let runtime = Handle::current();
         let (reading, closing) = (stores.clone(), stores.clone());
+        let ledger = stores.ledger.clone();
+        let commit = move |entries: Vec<_>| {
+            let ledger = ledger.clone();
+            async move { Ok(ledger.record_all(&entries).await) }
+        };
         Self {
+            commits: Batcher::spawn(&runtime, COMMITS, commit).into(),
             locks: Locks::new(stores.redis.clone()),
             lanes: RwLock::default(),
             counter: pulse::Counter::default(),

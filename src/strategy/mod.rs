@@ -11,17 +11,23 @@ pub mod no_lock;
 pub mod process_mutex;
 pub mod redis_lock;
 
+use std::sync::Arc;
+
 use tokio::sync::Mutex;
 
 use crate::{
+    batch::Batcher,
     domain::{Claim, Problem, Purchase, Sale, Strategy},
     gate::Gate,
-    ledger::{Allowance, Ledger, Receipt},
+    ledger::{Allowance, Entry, Ledger, Receipt},
     lock::{self, Locks},
 };
 
 /// The units that a batch got, if any.
 pub type Taken = Result<Option<Claim>, Problem>;
+
+/// The way into the ledger that a server's sales share, so that they can share commits.
+pub type Commits = Arc<Batcher<Entry, Result<Receipt, Problem>>>;
 
 /// A sale, with the means to sell it.
 pub struct Till {
@@ -31,6 +37,7 @@ pub struct Till {
     pub locks: Locks,
     pub mutex: Mutex<()>,
     pub ledger: Ledger,
+    pub commits: Commits,
 }
 
 /// What came of one turn.
@@ -75,7 +82,8 @@ impl Till {
         allowance: Allowance,
         purchases: &[Purchase],
     ) -> Result<Receipt, Problem> {
-        self.ledger.record(&self.sale, allowance, purchases).await
+        let entry = Entry::new(&self.sale, allowance, purchases);
+        self.commits.ask(entry).await?
     }
 
     /// The quantities to ask for. One that is over the limit by itself has no chance.
