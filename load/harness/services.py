@@ -14,12 +14,12 @@ from .shop import Shop
 
 
 @contextmanager
-def demo(seckill: Path) -> Iterator[Shop]:
+def demo(seckill: Path, data: Path | None = None) -> Iterator[Shop]:
     """Two lab servers behind one address, on a Redis and a Postgres of their own."""
     address = f"127.0.0.1:{free_port()}"
     shop = Shop(f"http://{address}", secrets.token_hex())
     with scratch() as folder:
-        flags = ["--listen", address, "--data-dir", str(folder / "data")]
+        flags = ["--listen", address, "--data-dir", str(data or folder / "data")]
         with server(seckill, "demo", *flags, probe=shop.check_ready, env=shop.environment()):
             yield shop
 

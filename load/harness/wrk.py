@@ -29,8 +29,8 @@ def rush(shop: Shop, sale: str, connections: int, seconds: int, kind: str = "") 
     return Rush(**summary | {"answers": +Counter(summary["answers"])})
 
 
-def page_rate(url: str, seconds: int) -> float:
-    output = run("wrk", "-t1", "-c256", f"-d{seconds}s", url)
+def page_rate(url: str, seconds: int, *headers: str) -> float:
+    output = run("wrk", "-t1", "-c256", f"-d{seconds}s", *(f"-H{it}" for it in headers), url)
     if "Non-2xx" in output:
         raise CannotRun(f"{url} answered with errors")
     return float(output.partition("Requests/sec:")[2].split()[0])

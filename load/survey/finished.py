@@ -45,7 +45,8 @@ def _run(rig: Rig, database: str) -> tuple[float, float, float]:
 def _idle_cpu(rig: Rig, server: Server) -> float:
     """Milliseconds a second, in the server and its Postgres processes: the sweeper's cost."""
     others = "datname = current_database() and pid <> pg_backend_pid()"
-    pids = [server.pid, *rig.sql(server, f"select pid from pg_stat_activity where {others}").split()]
+    backends = rig.sql(server, f"select pid from pg_stat_activity where {others}").split()
+    pids = [server.pid, *backends]
     threads = [file for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/schedstat")]
 
     def nanoseconds() -> int:

@@ -23,15 +23,18 @@ class LargeSale:
     id: str
     size: int
 
+    @staticmethod
+    def filled(rig: Rig, server: Server, size: int) -> "LargeSale":
+        """Through the API. The holds run out at once, and the sweeper is kept from noticing."""
+        sale = LargeSale(rig, server, server.shop.create_sale("lua", size), size)
+        sale.set("hold_seconds = 1, next_expiry = 'infinity'")
+        while not wrk.rush(server.shop, sale.id, 256, 2, "random").answers["sold_out"]:
+            pass
+        sale.set("hold_seconds = 600")
+        return sale
+
     def set(self, columns: str) -> None:
         self.rig.sql(self.server, f"update sales set {columns} where id = '{self.id}'")
-
-    def fill(self) -> None:
-        """Through the API. The holds run out at once, and the sweeper is kept from noticing."""
-        self.set("hold_seconds = 1, next_expiry = 'infinity'")
-        while not wrk.rush(self.server.shop, self.id, 256, 2, "random").answers["sold_out"]:
-            pass
-        self.set("hold_seconds = 600")
 
     def audit(self) -> None:
         self._expect(self.server.shop.audit(self.id)["units_sold"])
@@ -71,8 +74,7 @@ def table(rig: Rig) -> Table:
     rates = []
     for size in SIZES:
         with rig.server() as server:
-            sale = LargeSale(rig, server, server.shop.create_sale("lua", size), size)
-            sale.fill()
+            sale = LargeSale.filled(rig, server, size)
             yield _time(sale, "None", lambda: None)
             yield _time(sale, "Audit", sale.audit)
             yield _time(sale, "List, 1,000 a page", sale.list_orders)

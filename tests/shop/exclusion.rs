@@ -7,7 +7,7 @@ use seckill::{
     connection::Connection,
     domain::{Claim, Problem, Purchase, Sale},
     gate::Gate,
-    ledger::{Allowance, Decision, Ledger},
+    ledger::{Allowance, Decision, Entry, Ledger, Receipt},
     stack::Shop,
 };
 use serde_json::json;
@@ -185,4 +185,41 @@ async fn a_claim_from_before_a_rebuild_is_void() {
         (receipt.decisions, receipt.returned),
         (vec![Decision::TryAgain], 0)
     );
+}
+
+#[tokio::test]
+async fn sales_that_share_a_commit_get_their_own_answers_and_cannot_deadlock() {
+    let world = World::start().await;
+    let ledger = Ledger::open(world.postgres.url()).await.unwrap();
+    let mut sales = Vec::new();
+    for (id, stock) in [("a", 0), ("b", 2), ("c", 2), ("gone", 2)] {
+        let terms = json!({"id": id, "stock": stock, "listed": false});
+        sales.push(sale_and_claim(&world, &ledger, terms).await.0);
+    }
+    ledger.delete_sale(&sales[3].id).await.unwrap();
+    let entries = |buyer, order: [usize; 4]| {
+        order.map(|at| Entry::new(&sales[at], Allowance::WhatIsLeft, &purchase(buyer, "")))
+    };
+    let (ours, theirs) = (entries("ada", [0, 1, 2, 3]), entries("bo", [3, 2, 1, 0]));
+
+    // Taken in the order given, each would get the row that the other needs next.
+    let blocker = world.block_writes().await;
+    let (ours, theirs, ()) = tokio::join!(
+        ledger.record_all(&ours),
+        ledger.record_all(&theirs),
+        async {
+            world.until_writes_wait(2).await;
+            blocker.commit().await.unwrap();
+        }
+    );
+
+    let said = |receipt: Result<Receipt, Problem>| match &receipt?.decisions[..] {
+        [Decision::Created(order)] => Ok(order.sale_id.to_string()),
+        [Decision::Refused(problem)] => Err(problem.clone()),
+        other => panic!("{other:?}"),
+    };
+    let (sold_out, gone) = (Err(Problem::SoldOut), Err(Problem::NotFound("sale")));
+    let expected = [sold_out, Ok("b".into()), Ok("c".into()), gone];
+    assert_eq!(Vec::from_iter(ours.into_iter().map(said)), expected);
+    assert_eq!(Vec::from_iter(theirs.into_iter().rev().map(said)), expected);
 }

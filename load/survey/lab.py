@@ -1,15 +1,16 @@
-#!/usr/bin/env python3
-"""Times the lab: every lesson's searches, and a class in which everyone steps at once."""
+"""Every lesson's searches, and a class in which everyone steps at once."""
 
-import argparse
 import asyncio
 import json
-import statistics
 import time
-from pathlib import Path
+from statistics import median
 from urllib.parse import urlencode, urlsplit
 
-from harness import ALL_IS_WELL, CannotRun, positive, processes, run_script, services
+from harness import CannotRun, processes, services
+
+from .rig import Rig, Table
+
+LEARNERS = 30
 
 
 class Learner:
@@ -37,53 +38,36 @@ class Learner:
         return (time.perf_counter() - pressed_at) * 1000
 
 
-def search_all(seckill: Path) -> dict[str, list[str]]:
-    """Returns each lesson's shortest solution."""
-    lessons = json.loads(processes.run(seckill, "lesson", "--json"))["lessons"]
-    solutions, started = {}, time.perf_counter()
+def table(rig: Rig) -> Table:
+    yield ["The lab", "Result"]
+    lessons = json.loads(processes.run(rig.program, "lesson", "--json"))["lessons"]
+    solutions, tried, started = {}, 0, time.perf_counter()
     for name in (lesson["name"] for lesson in lessons):
-        found = json.loads(processes.run(seckill, "lesson", name, "--json"))
+        found = json.loads(processes.run(rig.program, "lesson", name, "--json"))
         solutions[name] = found["broken"]["shortest"].split(",")
-        tried = [found[side]["schedules_tried"] for side in ("broken", "fixed")]
-        print(f"{name:15} {tried[0]:5} schedules broken, {tried[1]:5} fixed")
-    print(f"All searches, with the start of their services: {time.perf_counter() - started:.1f} s")
-    return solutions
+        tried += sum(found[side]["schedules_tried"] for side in ("broken", "fixed"))
+    seconds = time.perf_counter() - started
+    yield [f"All searches: {tried:,} schedules, and each lesson's start-up", f"{seconds:.1f} s"]
+
+    with services.demo(rig.program) as shop:
+        times = asyncio.run(_teach(shop.url, solutions))
+    steps = f"{len(times):,} steps, {LEARNERS} at once"
+    yield [steps, f"median {median(times):.0f} ms, slowest {max(times):.0f} ms"]
 
 
-async def teach(url: str, size: int, solutions: dict[str, list[str]]) -> None:
-    shop = urlsplit(url)
-    room = [Learner(*await asyncio.open_connection(shop.hostname, shop.port)) for _ in range(size)]
+async def _teach(url: str, solutions: dict[str, list[str]]) -> list[float]:
+    host, port = urlsplit(url).hostname, urlsplit(url).port
+    room = [Learner(*await asyncio.open_connection(host, port)) for _ in range(LEARNERS)]
     for learner in room:
         await learner.ask("GET", "/join")
         await learner.ask("POST", "/join")
 
-    everything = []
+    times = []
     for lesson, moves in solutions.items():
         await asyncio.gather(*(learner.ask("GET", f"/lab/{lesson}") for learner in room))
-        times = []
         for count in range(1, len(moves) + 1):
             # A guest may press ten times a second.
             await asyncio.sleep(0.1)
             now = time.perf_counter()
             times += await asyncio.gather(*(it.step(lesson, moves[:count], now) for it in room))
-        report(lesson, times)
-        everything += times
-    report(f"{len(everything)} steps", everything)
-
-
-def report(what: str, times: list[float]) -> None:
-    print(f"{what:15} median {statistics.median(times):5.1f} ms, slowest {max(times):5.1f} ms")
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seckill", type=Path, help="a release build")
-    parser.add_argument("--learners", type=positive, default=30)
-    args = parser.parse_args()
-    solutions = search_all(args.seckill)
-    with services.demo(args.seckill) as shop:
-        asyncio.run(teach(shop.url, args.learners, solutions))
-    return ALL_IS_WELL
-
-
-run_script(main)
+    return times

@@ -3,13 +3,15 @@
 import asyncio
 import random
 import re
-import resource
 import time
 from urllib.parse import urlsplit
 
-from .bench import Bench, Visit
+from harness.shop import Shop
 
-STOCK, PURCHASES, WINDOW_SECONDS = 900, 10, 4
+from .rig import Rig, Table
+
+COUNTS = [1, 2000]
+STOCK, PURCHASES, WINDOW_SECONDS = 900, 10, 8
 
 
 class Watcher(asyncio.Protocol):
@@ -24,17 +26,15 @@ class Watcher(asyncio.Protocol):
         self.tail = data[-32:]
 
 
-def calls(bench: Bench) -> tuple[int, int]:
-    """Redis's commands and Postgres's transactions so far."""
-    commands = re.findall(r"total_commands_processed:(\d+)", bench.redis.ask("INFO", "stats"))
-    commits = bench.postgres.ask("select sum(xact_commit) from pg_stat_database")
-    return int(commands[0]), int(commits)
+def table(rig: Rig) -> Table:
+    yield ["Watchers", "Slowest update, ms", "Redis commands/s", "Postgres transactions/s"]
+    with rig.server() as server:
+        for count in COUNTS:
+            yield asyncio.run(_watch(rig, server.shop, count))
 
 
-async def watch(bench: Bench, count: int) -> str:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8192), most_files))
-    sale, port = bench.shop.create_sale("lua", STOCK), urlsplit(bench.shop.url).port or 80
+async def _watch(rig: Rig, shop: Shop, count: int) -> list[str]:
+    sale, port = shop.create_sale("lua", STOCK), urlsplit(shop.url).port or 80
     loop = asyncio.get_running_loop()
     links = [await loop.create_connection(Watcher, "127.0.0.1", port) for _ in range(count)]
     for link, _ in links:
@@ -47,24 +47,26 @@ async def watch(bench: Bench, count: int) -> str:
         return max(watcher.seen[left] for _, watcher in links)
 
     await all_see(STOCK)
-    delays, operator = [], {"Authorization": f"Bearer {bench.shop.token}"}
-    operator["Content-Type"] = "application/json"
-    visit = Visit(bench.shop)
+    delays = []
     for sold in range(1, PURCHASES + 1):
         await asyncio.sleep(random.random() * 0.15)
         sent = time.monotonic()
-        visit.ask("POST", f"/api/sales/{sale}/orders", f'{{"buyer":"{sold}"}}', **operator).read()
+        shop.call("POST", f"/api/sales/{sale}/orders", {"buyer": str(sold)})
         delays.append(await all_see(STOCK - sold) - sent)
 
     # Postgres publishes its counts up to a second late.
     await asyncio.sleep(1)
-    before = calls(bench)
+    before = _calls(rig)
     await asyncio.sleep(WINDOW_SECONDS)
-    redis, postgres = ((b - a) / WINDOW_SECONDS for a, b in zip(before, calls(bench), strict=True))
+    redis, postgres = ((b - a) / WINDOW_SECONDS for a, b in zip(before, _calls(rig), strict=True))
     for link, _ in links:
         link.close()
-    bench.shop.delete_sale(sale)
-    return (
-        f"all saw a purchase within {max(delays) * 1000:.0f} ms; "
-        f"{redis:.0f} Redis commands and {postgres:.0f} Postgres transactions a second"
-    )
+    shop.delete_sale(sale)
+    return [f"{count:,}", f"{max(delays) * 1000:.0f}", f"{redis:.0f}", f"{postgres:.0f}"]
+
+
+def _calls(rig: Rig) -> tuple[int, int]:
+    """Redis's commands and Postgres's transactions so far."""
+    commands = re.findall(r"total_commands_processed:(\d+)", rig.redis.ask("INFO", "stats"))
+    commits = rig.postgres.ask("select sum(xact_commit) from pg_stat_database")
+    return int(commands[0]), int(commits)

@@ -1,1 +1,0 @@
-"""The measurements of load/pages."""
