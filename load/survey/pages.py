@@ -57,8 +57,8 @@ def _rush(shop: Shop) -> float:
         if line == b"\n" and "data-over" in board:
             break
         board = "" if line == b"\n" else board + line.decode()
-    if (board.count("Oversold by"), board.count("Exactly")) != (1, 2):
-        raise WrongBooks(f"a rush ended otherwise than with one oversell: {board[-2000:]}")
+    if (board.count(">Oversold by"), board.count(">Exactly")) != (1, 2):
+        raise WrongBooks(f"a rush ended otherwise than with one oversell: {board[-200:]}")
     return time.monotonic() - clicked
 
 
