@@ -36,8 +36,11 @@ impl Folder {
     pub fn kept(path: &Path) -> Result<Self> {
         let open = || {
             fs::create_dir_all(path)?;
-            // Others may pass through but not list it: under root, Postgres is another user.
-            fs::set_permissions(path, Permissions::from_mode(0o711))?;
+            // Postgres is then another user, who must pass through.
+            if geteuid().is_root() {
+                let mode = fs::metadata(path)?.mode() | 0o011;
+                fs::set_permissions(path, Permissions::from_mode(mode))?;
+            }
             File::open(path)
         };
         let lock = open().with_context(|| format!("cannot use the folder {}", path.display()))?;

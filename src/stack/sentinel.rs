@@ -47,8 +47,11 @@ impl Sentinel {
         );
         let sentinels = try_join_all((0..SENTINELS).map(|_| start(config.clone(), true))).await?;
         for sentinel in &sentinels {
-            // Meet each other sooner, and sulk for less after being starved of CPU.
-            let words = "SENTINEL DEBUG PUBLISH-PERIOD 250 TILT-PERIOD 2000".split(' ');
+            // They meet sooner, and sulk for less after being starved of CPU. At the usual period
+            // of a ping, a new primary could count as dead before they have reconnected to it.
+            let words = "SENTINEL DEBUG PUBLISH-PERIOD 250 INFO-PERIOD 1000 TILT-PERIOD 2000 \
+                         PING-PERIOD 250";
+            let words = words.split(' ');
             sentinel.query::<()>(&words.collect::<Vec<_>>()).await?;
         }
 
@@ -99,11 +102,13 @@ impl Sentinel {
         Ok(old)
     }
 
-    /// Starts a killed server again, and returns once it is a replica that could take over.
+    /// Starts a killed server again, and returns once another failover is possible.
     pub async fn bring_back(&self, server: &Redis) -> Result<()> {
         server.restart().await?;
-        until("the old primary is a replica", || async {
-            Ok(is_synced_replica(server).await? && self.can_fail_over().await?)
+        // Either may be the replica by then, since sentinels can also fail over by themselves.
+        until("a replica has synced again", || async {
+            let synced = try_join_all(self.servers.iter().map(is_synced_replica)).await?;
+            Ok(synced.contains(&true) && self.can_fail_over().await?)
         })
         .await
     }

@@ -107,3 +107,10 @@ pub fn listen(address: &str) -> io::Result<TcpListener> {
     nix::sys::socket::listen(&listener, nix::sys::socket::Backlog::MAXCONN)?;
     Ok(listener)
 }
+
+/// The `{id}` in the path, which names a `what`.
+fn id<T: std::str::FromStr>(request: &HttpRequest, what: &'static str) -> Result<T, Problem> {
+    request.match_info()["id"]
+        .parse()
+        .map_err(|_| Problem::NotFound(what))
+}

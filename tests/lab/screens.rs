@@ -75,6 +75,9 @@ async fn on_a_phone_a_learner_solves_a_lesson_undoes_a_step_and_replays_it_on_th
     keys("b".into()).await;
     phone.sees("#buyer-B", "lock is taken").await;
     phone.inspect("lab-lock").await;
+    phone.click("a[href*=code]").await;
+    phone.sees("main", "async fn broken(").await;
+    phone.inspect("lab-code").await;
 }
 
 #[tokio::test]

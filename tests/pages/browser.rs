@@ -76,6 +76,10 @@ async fn the_rush_oversells_only_without_a_lock_and_leads_on_to_buying_and_payin
     browser.click("nav [href='/orders']").await;
     browser.sees(".line", "Paid").await;
     browser.inspect("orders").await;
+    for (path, name) in [("/", "home"), ("/sales", "sales"), ("/sales/no", "error")] {
+        browser.open(&format!("{}{path}", demo.url)).await;
+        browser.inspect(name).await;
+    }
     demo.stop().await;
 }
 
@@ -211,6 +215,10 @@ async fn the_operator_creates_watches_restocks_and_ends_a_sale_in_their_own_zone
     browser.click("nav [href='/admin']").await;
     browser.sees("tbody", "Desk lamp").await;
     browser.inspect("admin").await;
+    browser.click("#zone-shown").await;
+    browser.element("#zone").await;
+    browser.inspect("admin-zone").await;
+    browser.click("nav [href='/admin']").await;
 
     browser.click("#sign-out").await;
     browser.element("#rush").await;

@@ -14,7 +14,7 @@ use actix_web::{
 };
 
 use self::zone::Zone;
-use super::{Site, pages::id};
+use super::{Site, id};
 use crate::domain::{Problem, Sale};
 
 pub fn routes(config: &mut web::ServiceConfig) {

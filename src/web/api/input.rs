@@ -5,10 +5,9 @@ use std::time::Duration;
 use actix_web::{HttpMessage, HttpRequest, http::StatusCode, web};
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
-use uuid::Uuid;
 
 use crate::{
-    domain::{Invalid, Key, Problem, SaleId},
+    domain::{Invalid, Key, Problem},
     web::problem::malformed,
 };
 
@@ -73,18 +72,6 @@ pub fn query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, Problem> {
     query
         .map(web::Query::into_inner)
         .map_err(|error| Problem::InvalidRequest(error.to_string()))
-}
-
-pub fn sale_id(request: &HttpRequest) -> Result<SaleId, Problem> {
-    request.match_info()["id"]
-        .parse()
-        .map_err(|_| Problem::NotFound("sale"))
-}
-
-pub fn order_id(request: &HttpRequest) -> Result<Uuid, Problem> {
-    request.match_info()["id"]
-        .parse()
-        .map_err(|_| Problem::NotFound("order"))
 }
 
 pub fn idempotency_key(request: &HttpRequest) -> Result<Option<Key>, Problem> {

@@ -14,6 +14,7 @@ use crate::{
     web::{
         Site,
         caller::{Caller, Operator},
+        id,
     },
 };
 
@@ -59,7 +60,7 @@ pub async fn buy(
         key: input::idempotency_key(&request)?,
     };
     Ok(
-        match site.shop.buy(&input::sale_id(&request)?, purchase).await? {
+        match site.shop.buy(&id(&request, "sale")?, purchase).await? {
             Bought::New(order) => HttpResponse::Created().json(order),
             Bought::Earlier(order) => HttpResponse::Ok().json(order),
         },
@@ -78,7 +79,7 @@ pub async fn show(
     request: HttpRequest,
 ) -> Result<Json<Order>, Problem> {
     site.shop
-        .order(input::order_id(&request)?, caller.guest())
+        .order(id(&request, "order")?, caller.guest())
         .await
         .map(Json)
 }
@@ -98,7 +99,7 @@ pub async fn pay(
     request: HttpRequest,
 ) -> Result<Json<Order>, Problem> {
     site.shop
-        .pay(input::order_id(&request)?, caller.guest())
+        .pay(id(&request, "order")?, caller.guest())
         .await
         .map(Json)
 }
@@ -118,7 +119,7 @@ pub async fn cancel(
     request: HttpRequest,
 ) -> Result<Json<Order>, Problem> {
     site.shop
-        .cancel(input::order_id(&request)?, caller.guest())
+        .cancel(id(&request, "order")?, caller.guest())
         .await
         .map(Json)
 }
@@ -154,7 +155,7 @@ pub async fn list(
     request: HttpRequest,
 ) -> Result<Json<OrderPage>, Problem> {
     let Paging { after, limit } = input::query(&request)?;
-    let sale = site.shop.sale(&input::sale_id(&request)?).await?;
+    let sale = site.shop.sale(&id(&request, "sale")?).await?;
     let orders = site
         .shop
         .orders_of_sale(&sale.id, after.into(), limit)

@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::input;
 use crate::{
     domain::{Audit, NewSale, PageSize, Problem, Sale, SaleChange, Slug},
-    web::{Site, caller::Operator},
+    web::{Site, caller::Operator, id},
 };
 
 /// Create a sale.
@@ -40,7 +40,7 @@ pub async fn create(
     responses((status = OK, description = "The sale", body = Sale)),
 )]
 pub async fn show(site: Data<Site>, request: HttpRequest) -> Result<Json<Sale>, Problem> {
-    site.shop.sale(&input::sale_id(&request)?).await.map(Json)
+    site.shop.sale(&id(&request, "sale")?).await.map(Json)
 }
 
 /// Rename, restock or retime a sale.
@@ -61,7 +61,7 @@ pub async fn change(
     let change = input::json(&request, body).await?;
     Ok(Json(
         site.shop
-            .change_sale(&input::sale_id(&request)?, &change)
+            .change_sale(&id(&request, "sale")?, &change)
             .await?,
     ))
 }
@@ -76,7 +76,7 @@ pub async fn delete(
     _: Operator,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
-    site.shop.delete_sale(&input::sale_id(&request)?).await?;
+    site.shop.delete_sale(&id(&request, "sale")?).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
@@ -90,7 +90,7 @@ pub async fn audit(
     _: Operator,
     request: HttpRequest,
 ) -> Result<Json<Audit>, Problem> {
-    site.shop.audit(&input::sale_id(&request)?).await.map(Json)
+    site.shop.audit(&id(&request, "sale")?).await.map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]

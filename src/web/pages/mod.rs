@@ -7,13 +7,9 @@ mod sign_in;
 mod storefront;
 pub mod words;
 
-use actix_web::{
-    HttpRequest,
-    web::{self, resource},
-};
+use actix_web::web::{self, resource};
 
 pub use self::storefront::Paging;
-use crate::domain::Problem;
 
 pub fn routes(config: &mut web::ServiceConfig) {
     config
@@ -39,11 +35,4 @@ pub fn routes(config: &mut web::ServiceConfig) {
                 .post(sign_in::by_form),
         )
         .service(resource("/admin/sign-out").post(sign_in::sign_out));
-}
-
-/// The `{id}` in the path, which names a `what`.
-pub fn id<T: std::str::FromStr>(request: &HttpRequest, what: &'static str) -> Result<T, Problem> {
-    request.match_info()["id"]
-        .parse()
-        .map_err(|_| Problem::NotFound(what))
 }

@@ -9,15 +9,12 @@ use askama::Template;
 use futures_util::future::try_join_all;
 use serde::Deserialize;
 
-use super::{
-    id,
-    words::{self, SaleWords},
-};
+use super::words::{self, SaleWords};
 use crate::{
     domain::{Invalid, Nickname, Order, PageSize, Problem, Sale, Status},
     shop::public_name,
     web::{
-        Site,
+        Site, id,
         page::{Visitor, html, html_with, see},
     },
 };

@@ -4,11 +4,11 @@ use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
 use serde_json::json;
 
-use super::{id, storefront, words};
+use super::{storefront, words};
 use crate::{
     domain::Problem,
     web::{
-        Site,
+        Site, id,
         live::Pace,
         page::{Visitor, render, see, wants_json},
         rush::{Board, FRAME, Rushes},

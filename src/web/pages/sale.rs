@@ -8,15 +8,12 @@ use askama::Template;
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{
-    id,
-    words::{self, SaleWords},
-};
+use super::words::{self, SaleWords};
 use crate::{
     domain::{Invalid, Order, Problem, Purchase, Quantity, Sale, SaleId, SaleState, Status},
     shop::{Bought, Showing},
     web::{
-        Site,
+        Site, id,
         live::Pace,
         page::{Visitor, html, html_with, render, see},
     },
