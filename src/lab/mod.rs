@@ -43,8 +43,8 @@ use crate::{connection::Connection, domain::Problem};
 use sandbox::Sandbox;
 use schema::Schema;
 
-/// More would only take connections to Postgres from the shop.
-const PLAYS_AT_ONCE: usize = 4;
+/// With more, a class's first steps would only wait for more new connections to Postgres.
+const PLAYS_AT_ONCE: usize = 2;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// A cheap handle.
