@@ -21,6 +21,17 @@ pub enum Allowance {
     WhatIsLeft,
 }
 
+impl Allowance {
+    /// `None` is all that are left.
+    fn units(self) -> Option<i64> {
+        match self {
+            Self::Nothing => Some(0),
+            Self::Claimed(Claim { units, .. }) | Self::AtVersion { units, .. } => Some(units),
+            Self::WhatIsLeft => None,
+        }
+    }
+}
+
 /// One sale's batch, on its way to the ledger.
 pub struct Entry {
     sale: SaleId,
@@ -83,7 +94,7 @@ enum Outcome {
 }
 
 impl Ledger {
-    /// Never repeat a call with the same claim: its unused units would be returned twice.
+    /// [`Self::record_all`] for one sale.
     pub async fn record(
         &self,
         sale: &Sale,
@@ -95,6 +106,8 @@ impl Ledger {
     }
 
     /// Records the entries of any sales with one statement and one commit, and answers for each.
+    ///
+    /// Never repeat a call with the same claim: its unused units would be returned twice.
     pub async fn record_all(&self, entries: &[Entry]) -> Vec<Result<Receipt, Problem>> {
         // Everyone locks sales in the order of their names, so nobody deadlocks.
         let mut by_sale = Vec::from_iter(entries.iter().zip(0..));
@@ -129,11 +142,11 @@ impl Entry {
     }
 
     fn push_call(&self, sql: &mut QueryBuilder<Postgres>, position: i32) {
-        let (units, claim, version) = match self.allowance {
-            Allowance::Nothing => (Some(0), None, None),
-            Allowance::Claimed(claim) => (Some(claim.units), Some(claim), None),
-            Allowance::AtVersion { units, version } => (Some(units), None, Some(version)),
-            Allowance::WhatIsLeft => (None, None, None),
+        let units = self.allowance.units();
+        let (claim, version) = match self.allowance {
+            Allowance::Claimed(claim) => (Some(claim), None),
+            Allowance::AtVersion { version, .. } => (None, Some(version)),
+            Allowance::Nothing | Allowance::WhatIsLeft => (None, None),
         };
         let each = || self.purchases.iter();
         let new_id = if units == Some(0) {
@@ -166,8 +179,8 @@ impl Entry {
 
     /// An entry with no right to any unit made no order, whatever became of the commit.
     fn failed(&self, problem: &Problem) -> Problem {
-        match self.allowance {
-            Allowance::Nothing | Allowance::AtVersion { units: 0, .. } => UNAVAILABLE,
+        match self.allowance.units() {
+            Some(0) => UNAVAILABLE,
             _ => problem.clone(),
         }
     }
