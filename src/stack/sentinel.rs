@@ -119,8 +119,9 @@ impl Sentinel {
                 let peers: Vec<HashMap<String, String>> =
                     sentinel.query(&["SENTINEL", peers, MASTER_NAME]).await?;
                 let is_well = |peer: &&HashMap<_, String>| {
-                    let flags = peer.get("flags").map_or("", String::as_str);
-                    !flags.contains("s_down") && !flags.contains("disconnected")
+                    peer.get("flags").is_some_and(|flags| {
+                        !flags.contains("s_down") && !flags.contains("disconnected")
+                    })
                 };
                 if peers.iter().filter(is_well).count() < expected {
                     return Ok(false);
