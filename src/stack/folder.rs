@@ -10,13 +10,15 @@ use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
 const THROWAWAY: &str = "seckill-throwaway-";
+/// The mode of a folder that we make: others can neither list nor change it.
+const PASS_THROUGH: u32 = 0o711;
 
 /// A locked folder. A throwaway one is removed on drop, or by a later run if this one is killed.
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
     kept: bool,
-    _lock: File,
+    lock: File,
 }
 
 impl Folder {
@@ -24,6 +26,7 @@ impl Folder {
         let parent = std::env::temp_dir();
         remove_abandoned(&parent);
         let fresh = tempfile::tempdir_in(&parent).context("cannot use the folder in TMPDIR")?;
+        fs::set_permissions(fresh.path(), Permissions::from_mode(PASS_THROUGH))?;
         let mut folder = Self::kept(fresh.path())?;
         // It takes its name only once it is locked, so nobody can think it abandoned.
         let path = parent.join(format!("{THROWAWAY}{}", &super::secret()[..12]));
@@ -35,7 +38,10 @@ impl Folder {
     /// Creates the folder if need be, and leaves it in place on drop.
     pub fn kept(path: &Path) -> Result<Self> {
         let open = || {
-            fs::create_dir_all(path)?;
+            if !path.is_dir() {
+                fs::create_dir_all(path)?;
+                fs::set_permissions(path, Permissions::from_mode(PASS_THROUGH))?;
+            }
             // Postgres is then another user, who must pass through.
             if geteuid().is_root() {
                 let mode = fs::metadata(path)?.mode() | 0o011;
@@ -50,7 +56,7 @@ impl Folder {
         Ok(Self {
             path: std::path::absolute(path)?,
             kept: true,
-            _lock: lock,
+            lock,
         })
     }
 
@@ -86,6 +92,8 @@ impl Drop for Folder {
         if !self.kept {
             let _ = fs::remove_dir_all(&self.path);
         }
+        // Closing is not enough while a child that another thread is starting shares the file.
+        let _ = self.lock.unlock();
     }
 }
 
