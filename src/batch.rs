@@ -11,12 +11,12 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::domain::Problem;
+use crate::domain::{Busy, Problem};
 
-/// How long a request may wait for its turn. With `LONGEST_TURN`, this bounds every answer.
+/// How long a request may wait for its turn. With `TURN_TIMEOUT`, this bounds every answer.
 pub const PATIENCE: Duration = Duration::from_secs(3);
-const LONGEST_TURN: Duration = Duration::from_secs(6);
-const LONGEST_QUEUE: usize = 8192;
+const TURN_TIMEOUT: Duration = Duration::from_secs(6);
+const MAX_QUEUE: usize = 8192;
 /// Of a queue longer than this, a turn takes only a part. Postgres then works on the next part
 /// while the server answers this one, where otherwise each would wait for the other.
 const SHORT_QUEUE: usize = 100;
@@ -62,7 +62,7 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
     where
         F: Future<Output = Result<Vec<A>, Problem>> + Send + 'static,
     {
-        let (queue, mut waiting) = mpsc::channel::<Waiter<Q, A>>(LONGEST_QUEUE);
+        let (queue, mut waiting) = mpsc::channel::<Waiter<Q, A>>(MAX_QUEUE);
         runtime.spawn(async move {
             let running = Arc::new(Semaphore::new(turns.at_once));
             while let Ok(place) = running.clone().acquire_owned().await {
@@ -75,9 +75,7 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
                 // Only the queue may time a caller out, because only it knows that nothing was done.
                 let now = Instant::now();
                 for late in waiters.extract_if(.., |waiter| waiter.deadline < now) {
-                    _ = late
-                        .reply
-                        .send(Err(Problem::Busy("The queue is too slow.")));
+                    _ = late.reply.send(Err(Problem::Busy(Busy::QueueTooSlow)));
                 }
                 if waiters.is_empty() {
                     continue;
@@ -85,7 +83,7 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
 
                 let (questions, replies) =
                     waiters.into_iter().map(|w| (w.question, w.reply)).unzip();
-                let turn = timeout(LONGEST_TURN, serve(questions));
+                let turn = timeout(TURN_TIMEOUT, serve(questions));
                 tokio::spawn(async move {
                     answer(replies, turn.await.unwrap_or(Err(Problem::OutcomeUnknown)));
                     drop(place);
@@ -109,7 +107,7 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
         };
         self.queue
             .try_send(waiter)
-            .map_err(|_| Problem::Busy("The queue is full."))?;
+            .map_err(|_| Problem::Busy(Busy::QueueFull))?;
         answer.await.unwrap_or(Err(Problem::OutcomeUnknown))
     }
 }
@@ -162,7 +160,7 @@ mod tests {
         let answers = tokio::join!(batcher.ask_until(past, 0), batcher.ask(1));
         assert_eq!(
             answers,
-            (Err(Problem::Busy("The queue is too slow.")), Ok((1, 1)))
+            (Err(Problem::Busy(Busy::QueueTooSlow)), Ok((1, 1)))
         );
     }
 
@@ -170,7 +168,7 @@ mod tests {
     async fn a_full_queue_refuses_at_once() {
         let batcher = echo(1000);
         let mut callers =
-            Vec::from_iter((0..LONGEST_QUEUE).map(|question| Box::pin(batcher.ask(question))));
+            Vec::from_iter((0..MAX_QUEUE).map(|question| Box::pin(batcher.ask(question))));
         assert!(
             callers
                 .iter_mut()
@@ -178,7 +176,7 @@ mod tests {
         );
         assert_eq!(
             batcher.ask(0).now_or_never(),
-            Some(Err(Problem::Busy("The queue is full.")))
+            Some(Err(Problem::Busy(Busy::QueueFull)))
         );
     }
 }

@@ -1,32 +1,44 @@
 //! A flash-sale shop that never oversells, and the Redis lock behind it.
 //!
-//! To use the lock in your own program, turn the default features off and start at [`lock`]. The
-//! other modules are the insides of the `seckill` binary, and may change in any release.
+//! The library is the [`lock`] and its [`connection`]. To use them in your own program, turn the
+//! default features off, which leaves the shop out.
 
 pub mod connection;
 pub mod lock;
 
 #[cfg(feature = "shop")]
-pub mod batch;
+mod batch;
 #[cfg(feature = "shop")]
-pub mod cli;
+mod cli;
 #[cfg(feature = "shop")]
-pub mod domain;
+mod domain;
 #[cfg(feature = "shop")]
-pub mod gate;
+mod gate;
 #[cfg(feature = "shop")]
-pub mod lab;
+mod lab;
 #[cfg(feature = "shop")]
-pub mod ledger;
+mod ledger;
 #[cfg(feature = "shop")]
-pub mod metrics;
+mod metrics;
 #[cfg(feature = "shop")]
-pub mod race;
+mod race;
 #[cfg(feature = "shop")]
-pub mod shop;
+mod shop;
 #[cfg(feature = "shop")]
-pub mod stack;
+mod stack;
 #[cfg(feature = "shop")]
-pub mod strategy;
+mod strategy;
 #[cfg(feature = "shop")]
-pub mod web;
+mod web;
+
+/// What the `seckill` binary and the tests need. It is no API, and may change in any release.
+#[cfg(feature = "shop")]
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+
+    macro_rules! expose {
+        ($($name:ident),*) => { $(pub mod $name { pub use crate::$name::*; })* };
+    }
+    expose!(domain, gate, lab, ledger, race, stack, web);
+}

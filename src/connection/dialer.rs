@@ -17,7 +17,7 @@ use super::{
 };
 
 /// Enough to get past a few silent nodes of a cluster.
-const LONGEST_DIAL: Duration = Duration::from_secs(5);
+const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// Keeps a stream of commands from dialling a dead server in a tight loop.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
@@ -94,7 +94,7 @@ impl Dialer {
             }
         };
         let task = tokio::spawn(async move {
-            let dialed = within(LONGEST_DIAL, Link::dial(&dialer.address, report)).await;
+            let dialed = within(DIAL_TIMEOUT, Link::dial(&dialer.address, report)).await;
             if dialed.is_err() {
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
             }

@@ -15,7 +15,7 @@ pub use audit::{Audit, Verdict};
 pub use books::{Books, Claim, GATE_LIFETIME};
 pub use number::{Cents, HoldSeconds, PageSize, Quantity, Stock};
 pub use order::{Order, Purchase, Status};
-pub use problem::{Invalid, Problem};
+pub use problem::{Busy, Forbidden, Invalid, Missing, Problem};
 pub use sale::{NewSale, Sale, SaleChange, SaleState};
 pub use strategy::Strategy;
 pub use text::{Buyer, Key, Name, Nickname, SaleId, Slug};

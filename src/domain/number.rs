@@ -41,14 +41,14 @@ macro_rules! number {
         pub struct $name(i64);
 
         impl $name {
-            pub const MOST: i64 = $most;
+            pub const MAX: i64 = $most;
 
             pub fn get(self) -> i64 {
                 self.0
             }
 
             fn invalid() -> Invalid {
-                Invalid(format!("must be a whole number from {} to {}", $least, Self::MOST))
+                Invalid(format!("must be a whole number from {} to {}", $least, Self::MAX))
             }
         }
 
@@ -93,7 +93,7 @@ macro_rules! number {
         impl utoipa::PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
                 let number = ObjectBuilder::new().schema_type(Type::Integer);
-                number.minimum(Some($least)).maximum(Some(Self::MOST)).into()
+                number.minimum(Some($least)).maximum(Some(Self::MAX)).into()
             }
         }
     };

@@ -17,9 +17,9 @@ pub enum Problem {
     #[error("Send the operator's token as `Authorization: Bearer TOKEN`, or a guest's cookie.")]
     Unauthorized,
     #[error("{0}")]
-    Forbidden(&'static str),
-    #[error("There is no such {0}.")]
-    NotFound(&'static str),
+    Forbidden(Forbidden),
+    #[error("{0}")]
+    NotFound(Missing),
     #[error("A sale with this id already exists.")]
     SaleExists,
     #[error("More units than that are already sold.")]
@@ -38,10 +38,77 @@ pub enum Problem {
     OrderClosed(Status),
     #[error("That was too many requests at once. Wait a second.")]
     RateLimited,
-    #[error("{0} Nothing was changed. Try again in a second.")]
-    Busy(&'static str),
+    #[error("{0} This request changed nothing. Try again in a second.")]
+    Busy(Busy),
     #[error("The shop cannot tell whether this went through. Repeat it, with the same key.")]
     OutcomeUnknown,
+}
+
+/// Why the caller may not do this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Forbidden {
+    #[error("Only the operator may do this.")]
+    OperatorOnly,
+    #[error("A guest can buy only as itself.")]
+    OtherBuyer,
+    #[error("This request came from another site.")]
+    OtherSite,
+    #[error("The shop needs a cookie to know you by. Allow cookies and try again.")]
+    NoCookie,
+    #[error(
+        "A sale with an unsafe strategy, or without the guard, needs a server started with --lab."
+    )]
+    NeedsLab,
+    #[error("Only an unlisted sale can be deleted. End this one instead.")]
+    SaleIsListed,
+    #[error("The class is full.")]
+    ClassFull,
+}
+
+/// What was asked for and does not exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Missing {
+    #[error("There is no such sale.")]
+    Sale,
+    #[error("There is no such order.")]
+    Order,
+    #[error("There is no such route.")]
+    Route,
+    #[error("There is no such file.")]
+    File,
+    #[error("There is no such lesson.")]
+    Lesson,
+    #[error("There is no such rush.")]
+    Rush,
+    #[error("There is no such guest.")]
+    Guest,
+}
+
+/// Why the shop cannot serve a request just now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Busy {
+    #[error("The queue is full.")]
+    QueueFull,
+    #[error("The queue is too slow.")]
+    QueueTooSlow,
+    #[error("The last units are being counted.")]
+    CountingLastUnits,
+    #[error("Redis is unreachable or overloaded.")]
+    Redis,
+    #[error("Another server holds the sale's lock.")]
+    LockTaken,
+    #[error("Postgres is unreachable or overloaded.")]
+    Postgres,
+    #[error("Postgres did not count the orders in time.")]
+    AuditTooSlow,
+    #[error("Too many people are watching.")]
+    TooManyWatchers,
+    #[error("Another rush is in the way.")]
+    RushRunning,
+    #[error("The lab is full.")]
+    LabFull,
+    #[error("Postgres is unreachable, or does not let the lab use the schema seckill_lab.")]
+    LabSchema,
 }
 
 impl Problem {

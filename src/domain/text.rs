@@ -13,9 +13,9 @@ use super::Invalid;
 const SLUG: &str = "^[A-Za-z0-9_-]+$";
 const PRINTABLE: &str = r"^[^\x00-\x1F\x7F-\x9F]+$";
 
-/// Declares a text of 1 to `$longest` characters that `$clean` has accepted.
+/// Declares a text of 1 to `$max` characters that `$clean` has accepted.
 macro_rules! text {
-    ($(#[$doc:meta])* $name:ident, $longest:literal, $clean:ident, $pattern:ident) => {
+    ($(#[$doc:meta])* $name:ident, $max:literal, $clean:ident, $pattern:ident) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
         #[serde(try_from = "String")]
@@ -23,7 +23,7 @@ macro_rules! text {
         pub struct $name(Arc<str>);
 
         impl $name {
-            pub const LONGEST: usize = $longest;
+            pub const MAX_LENGTH: usize = $max;
 
             pub fn as_str(&self) -> &str {
                 &self.0
@@ -37,8 +37,8 @@ macro_rules! text {
                 let text = $clean(text.trim())?;
                 match text.chars().count() {
                     0 => Err(Invalid("must not be empty".into())),
-                    1..=$longest => Ok(Self(text)),
-                    _ => Err(Invalid(format!("must be at most {} characters long", $longest))),
+                    1..=$max => Ok(Self(text)),
+                    _ => Err(Invalid(format!("must be at most {} characters long", $max))),
                 }
             }
         }
@@ -62,7 +62,7 @@ macro_rules! text {
         impl utoipa::PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
                 let text = ObjectBuilder::new().schema_type(Type::String).pattern(Some($pattern));
-                text.min_length(Some(1)).max_length(Some($longest)).into()
+                text.min_length(Some(1)).max_length(Some($max)).into()
             }
         }
     };

@@ -11,12 +11,12 @@ use serde::de::DeserializeOwned;
 use super::{Lesson, Rush, RushResult, Schedule, Side};
 use crate::{
     connection::Connection,
-    domain::{Buyer, Problem},
+    domain::{Buyer, Forbidden, Problem},
 };
 
 /// Seconds after its last change at which a class is forgotten.
 const LIFETIME: u64 = 12 * 3600;
-const MOST_LEARNERS: usize = 300;
+const MAX_LEARNERS: usize = 300;
 /// Enough to set the last rush beside the one before it.
 const RESULTS_KEPT: isize = 2;
 
@@ -74,10 +74,10 @@ impl Class {
 
     pub async fn join(&mut self, guest: &Buyer, name: &str) -> Result<(), Problem> {
         let mut join = JOIN.key(NAMES);
-        join.arg((guest.as_str(), name, MOST_LEARNERS, LIFETIME));
+        join.arg((guest.as_str(), name, MAX_LEARNERS, LIFETIME));
         match join.invoke_async(&mut self.0).await? {
             true => Ok(()),
-            false => Err(Problem::Forbidden("The class is full.")),
+            false => Err(Problem::Forbidden(Forbidden::ClassFull)),
         }
     }
 

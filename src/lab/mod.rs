@@ -39,13 +39,16 @@ pub use search::Findings;
 pub use source::Source;
 pub use text::{Line, Listing, Text};
 
-use crate::{connection::Connection, domain::Problem};
+use crate::{
+    connection::Connection,
+    domain::{Busy, Problem},
+};
 use sandbox::Sandbox;
 use schema::Schema;
 
 /// With more, a class's first steps would only wait for more new connections to Postgres.
 const PLAYS_AT_ONCE: usize = 2;
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -89,7 +92,7 @@ impl Lab {
             Some(_) => Some(self.schema().await?.clone()),
             None => None,
         };
-        self.see_through(async move {
+        self.run_to_completion(async move {
             let sandbox = Sandbox::open(redis, schema, lesson, side).await?;
             play::run(sandbox, lesson, side, &schedule, reading).await
         })
@@ -108,14 +111,14 @@ impl Lab {
     }
 
     /// Runs work when there is room, and to its end, so that it cleans up even if the caller leaves.
-    async fn see_through<T: Send + 'static>(
+    async fn run_to_completion<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T, Problem>> + Send + 'static,
     ) -> Result<T, Problem> {
         let lab = self.clone();
         let task = self.0.runtime.spawn(async move {
-            let place = timeout(LONGEST_WAIT, lab.0.room.acquire()).await;
-            let _place = place.map_err(|_| Problem::Busy("The lab is full."))?;
+            let place = timeout(WAIT_TIMEOUT, lab.0.room.acquire()).await;
+            let _place = place.map_err(|_| Problem::Busy(Busy::LabFull))?;
             work.await
         });
         task.await.expect("the lab's work does not panic")

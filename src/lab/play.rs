@@ -53,7 +53,7 @@ impl Outcome {
     pub fn obstacle(&self, next: Move) -> Option<String> {
         if self.violation.is_some() {
             Some("the shop is already broken".into())
-        } else if self.timeline.len() >= Schedule::LONGEST {
+        } else if self.timeline.len() >= Schedule::MAX_LENGTH {
             Some("the schedule is full".into())
         } else {
             self.scene.obstacle(next)

@@ -9,7 +9,9 @@ use uuid::Uuid;
 
 use super::{Lab, sandbox::new_sale};
 use crate::{
-    domain::{Audit, Buyer, Problem, Purchase, Quantity, SaleId, Stock, Strategy, Verdict},
+    domain::{
+        Audit, Buyer, Missing, Problem, Purchase, Quantity, SaleId, Stock, Strategy, Verdict,
+    },
     shop::{Bought, Shop, Stores},
 };
 
@@ -75,7 +77,7 @@ impl Lab {
             redis: self.0.redis.clone(),
             ledger: self.schema().await?.ledger.clone(),
         };
-        self.see_through(async move {
+        self.run_to_completion(async move {
             if !class.begin_release().await? {
                 return Ok(());
             }
@@ -141,7 +143,9 @@ async fn warm_up(shop: &Shop, sale: &SaleId) {
 
 async fn buy(shop: &Shop, sale: &SaleId, guest: String, name: String) -> Result<Tap, Problem> {
     let purchase = Purchase {
-        buyer: guest.parse().map_err(|_| Problem::NotFound("guest"))?,
+        buyer: guest
+            .parse()
+            .map_err(|_| Problem::NotFound(Missing::Guest))?,
         quantity: Quantity::default(),
         key: None,
     };

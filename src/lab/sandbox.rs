@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     connection::Connection,
-    domain::{Books, NewSale, Problem, Sale, SaleId, Strategy},
+    domain::{Books, Missing, NewSale, Problem, Sale, SaleId, Strategy},
     gate::Gate,
     lock::steps,
 };
@@ -71,7 +71,7 @@ impl Sandbox {
         if let Some(schema) = schema {
             schema.ledger.create_sale(&terms).await?;
             let sale = schema.ledger.sales(slice::from_ref(&terms.id)).await?.pop();
-            sandbox.books = Some((schema, sale.ok_or(Problem::NotFound("sale"))?));
+            sandbox.books = Some((schema, sale.ok_or(Problem::NotFound(Missing::Sale))?));
         }
         if strategy.has_gate() {
             sandbox.number_epoch(1).await?;

@@ -98,7 +98,7 @@ pub struct Schedule(Vec<Move>);
 
 impl Schedule {
     /// Several times what any lesson takes.
-    pub const LONGEST: usize = 60;
+    pub const MAX_LENGTH: usize = 60;
 
     pub fn moves(&self) -> &[Move] {
         &self.0
@@ -123,8 +123,8 @@ impl FromStr for Schedule {
         let words = text
             .split(|c: char| c.is_whitespace() || matches!(c, ',' | '、'))
             .filter(|word| !word.is_empty());
-        if words.clone().count() > Self::LONGEST {
-            let most = Self::LONGEST;
+        if words.clone().count() > Self::MAX_LENGTH {
+            let most = Self::MAX_LENGTH;
             return Err(Invalid(format!("must have at most {most} moves")));
         }
         words.map(str::parse).collect()
@@ -154,7 +154,7 @@ mod tests {
 
         #[test]
         fn a_schedule_reads_back_however_it_is_typed(
-            moves in vec(select(Vec::from_iter(Move::all())), 0..=Schedule::LONGEST),
+            moves in vec(select(Vec::from_iter(Move::all())), 0..=Schedule::MAX_LENGTH),
             gap in select(vec![",", " ", " , ", "，", "\n"]),
         ) {
             let schedule = Schedule(moves);

@@ -5,7 +5,10 @@
 use sqlx::{PgPool, postgres::PgPoolOptions};
 
 use super::PLAYS_AT_ONCE;
-use crate::{domain::Problem, ledger::Ledger};
+use crate::{
+    domain::{Busy, Problem},
+    ledger::Ledger,
+};
 
 /// A play's rows are deleted within moments, so its commits need not wait for the disk.
 const SETTINGS: &str = "options[search_path]=seckill_lab&options[synchronous_commit]=off";
@@ -29,7 +32,7 @@ impl Schema {
         let sql = PgPoolOptions::new()
             // A play may have two buyers in transactions while it looks at the books.
             .max_connections(3 * PLAYS_AT_ONCE as u32)
-            .acquire_timeout(super::LONGEST_WAIT)
+            .acquire_timeout(super::WAIT_TIMEOUT)
             .connect_lazy(&url)?;
 
         sqlx::raw_sql(CREATE).execute(&sql).await?;
@@ -47,5 +50,5 @@ impl From<sqlx::Error> for Problem {
 
 fn failed(error: &dyn std::error::Error) -> Problem {
     tracing::warn!(%error, "the lab's SQL failed");
-    Problem::Busy("Postgres is unreachable, or does not let the lab use the schema seckill_lab.")
+    Problem::Busy(Busy::LabSchema)
 }

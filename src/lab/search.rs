@@ -9,7 +9,7 @@ use super::{Lab, Lesson, Outcome, PLAYS_AT_ONCE, Reading, Schedule, Side};
 use crate::domain::Problem;
 
 /// Where a search gives up. The largest lesson needs a tenth of this.
-const MOST_SCHEDULES: usize = 20_000;
+const MAX_SCHEDULES: usize = 20_000;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Findings {
@@ -33,8 +33,8 @@ pub(super) async fn run(
     let mut schedules = vec![Schedule::default()];
 
     while let Some(first) = schedules.first() {
-        let too_many = findings.schedules_tried + schedules.len() > MOST_SCHEDULES;
-        if too_many || first.moves().len() == Schedule::LONGEST {
+        let too_many = findings.schedules_tried + schedules.len() > MAX_SCHEDULES;
+        if too_many || first.moves().len() == Schedule::MAX_LENGTH {
             return Ok(findings);
         }
         let mut longer = Vec::new();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::query_as;
 
 use super::{Ledger, only, slugs};
-use crate::domain::{Books, GATE_LIFETIME, Problem, SaleId};
+use crate::domain::{Books, Busy, GATE_LIFETIME, Missing, Problem, SaleId};
 
 /// Seconds without a sale after which the sweeper may stop looking at a gate.
 const QUIET_AFTER: i64 = 15;
@@ -118,8 +118,8 @@ impl Ledger {
             .run(query.bind(sale).bind(GATE_LIFETIME), limit)
             .await;
         only(
-            rows.map_err(|_| Problem::Busy("Postgres did not count the orders in time."))?,
-            "sale",
+            rows.map_err(|_| Problem::Busy(Busy::AuditTooSlow))?,
+            Missing::Sale,
         )
     }
 }

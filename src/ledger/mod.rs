@@ -5,10 +5,10 @@
 mod books;
 mod orders;
 mod pool;
-mod pulse;
 mod record;
 mod sales;
-mod window;
+mod stats;
+mod storefront;
 
 use std::time::Duration;
 
@@ -17,15 +17,15 @@ use tokio::time::timeout;
 
 pub use books::Tally;
 pub use orders::Closing;
-pub use pulse::{Beat, Count, Kind};
 pub use record::{Allowance, Decision, Entry, Receipt};
-pub use window::NamedOrder;
+pub use stats::{Count, Kind, StatsRow};
+pub use storefront::NamedOrder;
 
-use self::pool::{LONGEST_LOGIN, Pool, Query, Row, UNAVAILABLE};
-use crate::domain::{Problem, SaleId};
+use self::pool::{LOGIN_TIMEOUT, Pool, Query, Row, UNAVAILABLE};
+use crate::domain::{Missing, Problem, SaleId};
 
 /// Above the `lock_timeout` of the SQL functions, whose failure at least has a known outcome.
-const LONGEST_QUERY: Duration = Duration::from_millis(2500);
+const QUERY_TIMEOUT: Duration = Duration::from_millis(2500);
 
 /// A cheap handle.
 #[derive(Clone)]
@@ -75,7 +75,7 @@ impl Ledger {
             cause,
         };
         // A pool would hide the cause of a failure behind its own time-out.
-        let first = timeout(LONGEST_LOGIN, options.connect()).await;
+        let first = timeout(LOGIN_TIMEOUT, options.connect()).await;
         let first = first.map_err(|_| unreachable("no answer".into()))?;
         let first = first.map_err(|error| unreachable(error.to_string()))?;
         Ok((
@@ -97,24 +97,24 @@ impl Ledger {
         let rows = self
             .read::<(String,)>(sqlx::query_as("select secret from cookie_secret"))
             .await?;
-        Ok(only(rows, "cookie secret")?.0)
+        Ok(only(rows, Missing::File)?.0)
     }
 
     /// Runs a query that changes nothing. Any failure is `Busy`.
     async fn read<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
         self.reading
-            .run(query, LONGEST_QUERY)
+            .run(query, QUERY_TIMEOUT)
             .await
             .map_err(|_| UNAVAILABLE)
     }
 
     /// Runs and commits a query. A failure is `Busy` only if it certainly changed nothing.
     async fn write<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
-        self.writing.run(query, LONGEST_QUERY).await
+        self.writing.run(query, QUERY_TIMEOUT).await
     }
 }
 
-fn only<T>(mut rows: Vec<T>, what: &'static str) -> Result<T, Problem> {
+fn only<T>(mut rows: Vec<T>, what: Missing) -> Result<T, Problem> {
     rows.pop().ok_or(Problem::NotFound(what))
 }
 

@@ -4,7 +4,7 @@ use sqlx::query_as;
 use uuid::Uuid;
 
 use super::{Ledger, only};
-use crate::domain::{Buyer, Order, PageSize, Problem, SaleId, Status};
+use crate::domain::{Buyer, Missing, Order, PageSize, Problem, SaleId, Status};
 
 /// A wish to pay or cancel an order.
 pub struct Closing {
@@ -73,6 +73,6 @@ impl Ledger {
     /// Expires some of a sale's overdue holds, and says whether there are more.
     pub async fn expire_holds(&self, sale: &SaleId) -> Result<bool, Problem> {
         let call = query_as("select expire_holds($1, 2000)").bind(sale);
-        only(self.write(call).await?, "sale").map(|(more,)| more)
+        only(self.write(call).await?, Missing::Sale).map(|(more,)| more)
     }
 }

@@ -12,15 +12,15 @@ use sqlx::{
 };
 use tokio::time::timeout;
 
-use crate::domain::Problem;
+use crate::domain::{Busy, Problem};
 
 const SIZE: usize = 8;
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
-pub const LONGEST_LOGIN: Duration = Duration::from_secs(5);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(1);
+pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that was used this recently is not tested first.
 const FRESH: Duration = Duration::from_millis(100);
 
-pub const UNAVAILABLE: Problem = Problem::Busy("Postgres is unreachable or overloaded.");
+pub const UNAVAILABLE: Problem = Problem::Busy(Busy::Postgres);
 
 pub type Query<'q, T> = sqlx::query::QueryAs<'q, Postgres, T, PgArguments>;
 
@@ -62,12 +62,12 @@ impl Pool {
     async fn connection(&self) -> Result<Object<Connector>, Problem> {
         let pool = self.0.clone();
         let mut getting = Box::pin(async move { pool.get().await });
-        match timeout(LONGEST_WAIT, &mut getting).await {
+        match timeout(WAIT_TIMEOUT, &mut getting).await {
             Ok(got) => got.map_err(|error| logged(&error, UNAVAILABLE)),
             Err(late) => {
                 // Logging in can take a busy server longer than a caller waits. If each attempt
                 // were dropped with its caller, the pool would never get a connection.
-                tokio::spawn(async { _ = timeout(LONGEST_LOGIN - LONGEST_WAIT, getting).await });
+                tokio::spawn(async { _ = timeout(LOGIN_TIMEOUT - WAIT_TIMEOUT, getting).await });
                 Err(logged(&late, UNAVAILABLE))
             }
         }
@@ -103,7 +103,7 @@ impl managed::Manager for Connector {
         metrics: &Metrics,
     ) -> RecycleResult<sqlx::Error> {
         if metrics.last_used() > FRESH {
-            let answered = timeout(LONGEST_WAIT, connection.ping()).await;
+            let answered = timeout(WAIT_TIMEOUT, connection.ping()).await;
             answered.map_err(|_| RecycleError::message("no answer"))??;
         }
         Ok(())

@@ -6,7 +6,7 @@ use sqlx::{Postgres, QueryBuilder};
 use uuid::Uuid;
 
 use super::{Ledger, UNAVAILABLE};
-use crate::domain::{Claim, Key, Order, Problem, Purchase, Sale, SaleId, Status, Time};
+use crate::domain::{Claim, Key, Missing, Order, Problem, Purchase, Sale, SaleId, Status, Time};
 
 /// How many units a batch may have, and on what grounds.
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +122,11 @@ impl Ledger {
             Ok(rows) => rows,
             Err(problem) => return entries.iter().map(|it| Err(it.failed(&problem))).collect(),
         };
-        let mut receipts = Vec::from_iter(entries.iter().map(|_| Err(Problem::NotFound("sale"))));
+        let mut receipts = Vec::from_iter(
+            entries
+                .iter()
+                .map(|_| Err(Problem::NotFound(Missing::Sale))),
+        );
         for recorded in rows {
             let position = recorded.position as usize;
             receipts[position] = Ok(receipt(recorded, &entries[position]));

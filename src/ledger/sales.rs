@@ -3,7 +3,7 @@
 use sqlx::query_as;
 
 use super::{Ledger, only, slugs};
-use crate::domain::{NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
+use crate::domain::{Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
 
 impl Ledger {
     pub async fn create_sale(&self, sale: &NewSale) -> Result<(), Problem> {
@@ -45,12 +45,12 @@ impl Ledger {
             .bind(change.starts_at)
             .bind(change.ends_at.is_some())
             .bind(change.ends_at.flatten());
-        let (outcome,): (String,) = only(self.write(call).await?, "sale")?;
+        let (outcome,): (String,) = only(self.write(call).await?, Missing::Sale)?;
         match outcome.as_str() {
             "changed" => Ok(()),
             "stock_below_sold" => Err(Problem::StockBelowSold),
             "ends_before_start" => Err(Problem::ends_before_start()),
-            _ => Err(Problem::NotFound("sale")),
+            _ => Err(Problem::NotFound(Missing::Sale)),
         }
     }
 
@@ -86,6 +86,6 @@ impl Ledger {
     /// The sale's version, and the units left at that version.
     pub async fn version_and_stock(&self, id: &SaleId) -> Result<(i64, i64), Problem> {
         let query = query_as("select version, stock - sold from sales where id = $1").bind(id);
-        only(self.read(query).await?, "sale")
+        only(self.read(query).await?, Missing::Sale)
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 
 /// A waiter sits out an outage of this length, which is enough for a usual failover.
-const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
+const MAX_OUTAGE: Duration = Duration::from_secs(30);
 /// How long replicas have to acknowledge. It must fit in a command's time-out.
 const REPLICA_WAIT_MS: u32 = 500;
 
@@ -68,7 +68,7 @@ impl Lock {
                 Ok(Attempt::Held { time_left }) => time_left,
                 Err(error) if error.is_passing() => {
                     let outage = front.failing_since.get_or_insert_with(Instant::now);
-                    if patience() <= RETRY_PAUSE || outage.elapsed() > LONGEST_OUTAGE {
+                    if patience() <= RETRY_PAUSE || outage.elapsed() > MAX_OUTAGE {
                         return Err(error);
                     }
                     sleep(RETRY_PAUSE).await;

@@ -12,7 +12,7 @@ use tokio::{
 use super::{Error, Lock, head_start, lease, line::Turn, tenure::Tenure, watchdog};
 
 /// The most local holders that share one acquisition.
-const MOST_TURNS: u32 = 32;
+const MAX_TURNS: u32 = 32;
 /// No hand-over comes later than this after the acquisition. Slower holders would gain nothing.
 const HAND_OVER_WINDOW: Duration = Duration::from_millis(50);
 
@@ -65,7 +65,7 @@ impl Hold {
         let terms = self.tenure.lock.terms;
         terms == lock.terms
             && !terms.fenced
-            && self.turns < MOST_TURNS
+            && self.turns < MAX_TURNS
             && self.since.elapsed() < HAND_OVER_WINDOW.min(terms.lease.length() / 10)
             && !self.tenure.time_left().is_zero()
     }

@@ -25,8 +25,8 @@ use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 
 /// A shop promises an answer within 10 seconds.
-const LONGEST_WAIT: Duration = Duration::from_secs(12);
-const LONGEST_REPLY: usize = 16 << 20;
+const WAIT_TIMEOUT: Duration = Duration::from_secs(12);
+const MAX_REPLY: usize = 16 << 20;
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// Where a shop is: `http://` or `https://`, a host, and perhaps a path that leads to it.
@@ -159,7 +159,7 @@ impl Link {
             // Taken out, so that a failed or abandoned exchange closes the connection.
             let mut open = self.take_or_open().await?;
             let (head, body) = open.sender.send_request(request).await?.into_parts();
-            let body = Limited::new(body, LONGEST_REPLY).collect().await;
+            let body = Limited::new(body, MAX_REPLY).collect().await;
             let body = body.map_err(|error| anyhow!(error))?.to_bytes();
             self.open = Some(open);
             Ok(Reply {
@@ -181,8 +181,8 @@ impl Link {
 }
 
 async fn in_time<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
-    let ended = timeout(LONGEST_WAIT, step).await;
-    ended.unwrap_or_else(|_| bail!("no answer in {} s", LONGEST_WAIT.as_secs()))
+    let ended = timeout(WAIT_TIMEOUT, step).await;
+    ended.unwrap_or_else(|_| bail!("no answer in {} s", WAIT_TIMEOUT.as_secs()))
 }
 
 static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {

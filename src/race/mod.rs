@@ -1,20 +1,6 @@
 //! The load generator: sends the same crowd at each strategy over HTTP, and judges each sale.
 //!
 //! It measures and judges, and prints nothing.
-//!
-//! ```no_run
-//! use seckill::race::{Plan, Race, Rounds, Target};
-//!
-//! # async fn example() -> anyhow::Result<()> {
-//! let target = Target::new(["127.0.0.1:8081", "127.0.0.1:8082"], Some("the operator's token"))?;
-//! let mut race = Race::new(Plan { rounds: Rounds::Exactly(3), ..Plan::default() });
-//! race.run(&target).await?;
-//! for run in &race.results().runs {
-//!     println!("{}: {}", run.strategy, run.headline());
-//! }
-//! # Ok(())
-//! # }
-//! ```
 
 mod answer;
 mod buyer;

@@ -82,14 +82,14 @@ impl Default for Plan {
 }
 
 impl Plan {
-    pub const MOST_BUYERS: u32 = 10_000_000;
+    pub const MAX_BUYERS: u32 = 10_000_000;
 
     /// Refuses a plan that cannot be carried out.
     pub fn check(&self) -> Result<()> {
         ensure!(
-            (1..=Self::MOST_BUYERS).contains(&self.buyers),
+            (1..=Self::MAX_BUYERS).contains(&self.buyers),
             "a race takes 1 to {} buyers",
-            Self::MOST_BUYERS
+            Self::MAX_BUYERS
         );
         ensure!(self.repeats <= 100, "repeats is a percentage");
         ensure!(

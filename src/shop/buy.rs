@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     batch::PATIENCE,
-    domain::{Order, Problem, Purchase, SaleId},
+    domain::{Busy, Order, Problem, Purchase, SaleId},
     metrics::METRICS,
 };
 
@@ -60,7 +60,7 @@ impl Shop {
             }
             sleep(pause).await;
         }
-        Err(Problem::Busy("The last units are being counted."))
+        Err(Problem::Busy(Busy::CountingLastUnits))
     }
 
     async fn lane(&self, id: &SaleId) -> Result<Arc<Lane>, Problem> {

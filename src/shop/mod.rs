@@ -5,11 +5,11 @@ mod buy;
 mod lane;
 mod names;
 mod orders;
-mod pulse;
 mod rebuild;
 mod sales;
+mod stats;
+mod storefront;
 mod sweep;
-mod window;
 
 use std::{
     collections::HashMap,
@@ -20,8 +20,8 @@ use tokio::runtime::Handle;
 
 pub use buy::Bought;
 pub use names::public_name;
-pub use pulse::Pulse;
-pub use window::{Showing, Window};
+pub use stats::Stats;
+pub use storefront::{SaleView, Storefront};
 
 use crate::{
     batch::{Batcher, Turns},
@@ -61,7 +61,7 @@ pub struct Shop {
     /// Where turns run: beside the connections, whichever thread a request came in on.
     runtime: Handle,
     lanes: RwLock<HashMap<SaleId, Arc<lane::Lane>>>,
-    counter: pulse::Counter,
+    counter: stats::Counter,
     commits: Commits,
     readings: Batcher<SaleId, Option<Sale>>,
     closings: Batcher<Closing, Result<Order, Problem>>,
@@ -80,7 +80,7 @@ impl Shop {
             commits: Batcher::spawn(&runtime, COMMITS, commit).into(),
             locks: Locks::new(stores.redis.clone()),
             lanes: RwLock::default(),
-            counter: pulse::Counter::default(),
+            counter: stats::Counter::default(),
             readings: Batcher::spawn(&runtime, Turns::BATCHED, move |ids| {
                 reading.clone().read_sales(ids)
             }),

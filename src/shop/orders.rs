@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{Shop, Stores};
 use crate::{
-    domain::{Buyer, Order, PageSize, Problem, SaleId, Status},
+    domain::{Buyer, Missing, Order, PageSize, Problem, SaleId, Status},
     ledger::{Closing, NamedOrder},
 };
 
@@ -95,5 +95,5 @@ impl Stores {
 /// Another buyer's order looks like no order at all.
 fn visible(order: Option<&Order>, buyer: Option<&Buyer>) -> Result<Order, Problem> {
     let own = order.filter(|order| buyer.is_none_or(|buyer| *buyer == order.buyer));
-    own.cloned().ok_or(Problem::NotFound("order"))
+    own.cloned().ok_or(Problem::NotFound(Missing::Order))
 }

@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 
 use super::{Shop, Stores};
-use crate::domain::{NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
+use crate::domain::{Forbidden, Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
 
 impl Shop {
     pub async fn create_sale(&self, sale: &NewSale) -> Result<Sale, Problem> {
         if !(self.lab || sale.strategy.is_safe() && sale.is_guarded()) {
-            return Err(Problem::Forbidden(
-                "A sale with an unsafe strategy, or without the guard, needs a server started with --lab.",
-            ));
+            return Err(Problem::Forbidden(Forbidden::NeedsLab));
         }
         if sale
             .starts_at
@@ -37,9 +35,7 @@ impl Shop {
     /// Deletes an unlisted sale, such as a load test's, with its orders.
     pub async fn delete_sale(&self, id: &SaleId) -> Result<(), Problem> {
         if self.sale(id).await?.listed {
-            return Err(Problem::Forbidden(
-                "Only an unlisted sale can be deleted. End this one instead.",
-            ));
+            return Err(Problem::Forbidden(Forbidden::SaleIsListed));
         }
         self.stores.ledger.delete_sale(id).await?;
         // A gate that is left behind expires by itself.
@@ -60,7 +56,7 @@ impl Shop {
         self.readings
             .ask(id.clone())
             .await?
-            .ok_or(Problem::NotFound("sale"))
+            .ok_or(Problem::NotFound(Missing::Sale))
     }
 
     /// Listed sales, newest first.

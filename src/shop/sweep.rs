@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Units that left the gate this long ago, and are not in the ledger yet, will never get there.
-const LONGEST_CLAIM: Duration = Duration::from_secs(2);
+const CLAIM_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// For each sale with claims on their way: how many units had ever left its gate, and when.
 type Marks = HashMap<SaleId, Mark>;
@@ -55,7 +55,7 @@ impl Shop {
                 self.close_idle_lanes();
             }
         };
-        tokio::join!(holds, gates, lanes, self.keep_pulse());
+        tokio::join!(holds, gates, lanes, self.keep_stats());
     }
 }
 
@@ -120,7 +120,7 @@ fn compare(books: &Books, gate: Option<Reading>, mark: Option<&Mark>, now: Insta
     match mark.filter(|mark| mark.epoch == books.epoch && mark.taken > recorded) {
         _ if taken == recorded => Finding::Agrees,
         _ if taken < recorded => Finding::Wrong,
-        Some(mark) if now - mark.at >= LONGEST_CLAIM => Finding::Wrong,
+        Some(mark) if now - mark.at >= CLAIM_TIMEOUT => Finding::Wrong,
         Some(mark) => Finding::Short(*mark),
         None => Finding::Short(Mark {
             epoch: books.epoch,

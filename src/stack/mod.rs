@@ -2,18 +2,6 @@
 //!
 //! Each is a guard: dropping it stops the process and removes its throwaway data. The processes
 //! also end when this one is killed. None is tied to a Tokio runtime, so tests may share one.
-//!
-//! ```no_run
-//! use seckill::stack::{Postgres, Redis, Shop, secret};
-//!
-//! # async fn example() -> anyhow::Result<()> {
-//! let (redis, postgres) = tokio::try_join!(Redis::start(), Postgres::start())?;
-//! let shop = Shop::start("seckill", redis.url(), postgres.url(), &secret()).await?;
-//! shop.kill();
-//! shop.restart().await?;
-//! # Ok(())
-//! # }
-//! ```
 
 mod cluster;
 #[cfg(feature = "download")]

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Redis;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) async fn is_primary(redis: &Redis) -> Result<bool> {
     Ok(replication(redis).await?.contains("role:master"))
@@ -26,13 +26,13 @@ pub(super) async fn until<F>(what: &str, has_happened: impl Fn() -> F) -> Result
 where
     F: Future<Output = Result<bool>>,
 {
-    let deadline = Instant::now() + LONGEST_WAIT;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     loop {
         match has_happened().await {
             Ok(true) => return Ok(()),
             _ if Instant::now() < deadline => sleep(Duration::from_millis(50)).await,
-            Ok(false) => bail!("waited {LONGEST_WAIT:?} in vain until {what}"),
-            Err(error) => bail!("waited {LONGEST_WAIT:?} in vain until {what}: {error}"),
+            Ok(false) => bail!("waited {WAIT_TIMEOUT:?} in vain until {what}"),
+            Err(error) => bail!("waited {WAIT_TIMEOUT:?} in vain until {what}: {error}"),
         }
     }
 }

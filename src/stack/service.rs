@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::{Folder, Port, process::Process};
 
 /// Long enough for Postgres to recover from a crash on a slow, busy disk.
-const LONGEST_START: Duration = Duration::from_secs(90);
+const START_TIMEOUT: Duration = Duration::from_secs(90);
 const LOG: &str = "log";
 
 /// How one kind of service is run.
@@ -118,7 +118,7 @@ impl Service {
     }
 
     async fn ready(&self) -> Result<()> {
-        let deadline = Instant::now() + LONGEST_START;
+        let deadline = Instant::now() + START_TIMEOUT;
         let mut pause = Duration::from_millis(5);
         loop {
             sleep(pause).await;
@@ -134,7 +134,7 @@ impl Service {
                 Ok(Ok(())) => return Ok(()),
                 _ if Instant::now() < deadline => {}
                 _ => bail!(
-                    "{} was not ready in {LONGEST_START:?}: {}",
+                    "{} was not ready in {START_TIMEOUT:?}: {}",
                     self.recipe.name,
                     self.last_words()
                 ),

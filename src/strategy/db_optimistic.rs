@@ -4,7 +4,7 @@
 
 use super::{Till, units_that_fit};
 use crate::{
-    domain::{Problem, Purchase},
+    domain::{Busy, Problem, Purchase},
     ledger::{Allowance, Receipt},
 };
 
@@ -21,5 +21,5 @@ pub async fn sell(till: &Till, purchases: &[Purchase]) -> Result<Receipt, Proble
             return Ok(receipt);
         }
     }
-    Err(Problem::Busy("Other buyers kept getting there first."))
+    Err(Problem::Busy(Busy::CountingLastUnits))
 }

@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 
 use crate::{
     batch::Batcher,
-    domain::{Claim, Problem, Purchase, Sale, Strategy},
+    domain::{Busy, Claim, Problem, Purchase, Sale, Strategy},
     gate::Gate,
     ledger::{Allowance, Entry, Ledger, Receipt},
     lock::{self, Locks},
@@ -123,5 +123,5 @@ impl From<lock::Error> for Problem {
 
 fn redis_failed(error: &dyn std::error::Error) -> Problem {
     tracing::warn!(%error, "a Redis command failed");
-    Problem::Busy("Redis is unreachable or overloaded.")
+    Problem::Busy(Busy::Redis)
 }

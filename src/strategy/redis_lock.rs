@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 
 use super::{Taken, no_lock::read_check_decrement};
 use crate::{
-    domain::Problem,
+    domain::{Busy, Problem},
     gate::Gate,
     lock::{Lease, Locks},
     metrics::METRICS,
 };
 
 const LEASE: Lease = Lease::Watchdog(Duration::from_secs(3));
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn take(gate: &Gate, locks: &Locks, wanted: &[i64]) -> Taken {
     let asked = Instant::now();
     let lock = locks.lock(gate.lock_name(), LEASE)?;
-    let held = lock.acquire_within(LONGEST_WAIT).await?;
-    let held = held.ok_or(Problem::Busy("Another server holds the sale's lock."))?;
+    let held = lock.acquire_within(WAIT_TIMEOUT).await?;
+    let held = held.ok_or(Problem::Busy(Busy::LockTaken))?;
     let got = Instant::now();
 
     // If our write goes unanswered it may still land, so nobody may carry on under our name.

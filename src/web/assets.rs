@@ -7,7 +7,7 @@ use std::{
 
 use actix_web::{HttpRequest, HttpResponse, http::header, web};
 
-use crate::domain::Problem;
+use crate::domain::{Missing, Problem};
 
 macro_rules! files {
     ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../../static/", $name)))),*] };
@@ -57,7 +57,7 @@ pub fn pictures() -> impl Iterator<Item = &'static str> {
 
 async fn file(request: HttpRequest, name: web::Path<String>) -> Result<HttpResponse, Problem> {
     let found = FILES.iter().find(|file| file.0 == *name);
-    let (name, text) = *found.ok_or(Problem::NotFound("file"))?;
+    let (name, text) = *found.ok_or(Problem::NotFound(Missing::File))?;
     let known = request.headers().get(header::IF_NONE_MATCH);
     if known.is_some_and(|version| *version == *VERSION) {
         return Ok(HttpResponse::NotModified().finish());

@@ -17,11 +17,11 @@ use jiff::Timestamp;
 use subtle::ConstantTimeEq;
 
 use super::Site;
-use crate::domain::{Buyer, Problem};
+use crate::domain::{Buyer, Forbidden, Problem};
 
 pub const GUEST_COOKIE: &str = "seckill_guest";
 pub const OPERATOR_COOKIE: &str = "seckill_operator";
-pub const OPERATOR_ONLY: Problem = Problem::Forbidden("Only the operator may do this.");
+pub const OPERATOR_ONLY: Problem = Problem::Forbidden(Forbidden::OperatorOnly);
 const SIGN_IN: Duration = Duration::hours(24);
 /// What one guest may ask of one server: far above what a thumb can do.
 const GUEST_QUOTA: Quota =
@@ -123,7 +123,7 @@ pub fn check_origin(request: &HttpRequest) -> Result<(), Problem> {
         (None, None) => true,
     };
     ours.then_some(())
-        .ok_or(Problem::Forbidden("This request came from another site."))
+        .ok_or(Problem::Forbidden(Forbidden::OtherSite))
 }
 
 pub enum Caller {

@@ -20,11 +20,11 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval, timeout},
 };
 
-use crate::domain::Problem;
+use crate::domain::{Busy, Problem};
 
-const MOST_TOPICS: usize = 500;
+const MAX_TOPICS: usize = 500;
 /// Well under the server's limit on connections, which leaves room for buyers.
-const MOST_WATCHERS: usize = 10_000;
+const MAX_WATCHERS: usize = 10_000;
 /// Keeps proxies from closing a quiet stream, and finds the watchers who have left.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const COMMENT: Bytes = Bytes::from_static(b":\n\n");
@@ -58,9 +58,8 @@ impl Live {
     ) -> Result<HttpResponse, Problem> {
         let mut topics = self.0.lock().unwrap();
         let watchers: usize = topics.values().map(watch::Sender::receiver_count).sum();
-        if watchers >= MOST_WATCHERS || topics.len() >= MOST_TOPICS && !topics.contains_key(&topic)
-        {
-            return Err(Problem::Busy("Too many people are watching."));
+        if watchers >= MAX_WATCHERS || topics.len() >= MAX_TOPICS && !topics.contains_key(&topic) {
+            return Err(Problem::Busy(Busy::TooManyWatchers));
         }
         let news = topics.entry(topic).or_insert_with_key(|topic| {
             let news = watch::Sender::new(COMMENT);

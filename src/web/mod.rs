@@ -21,15 +21,15 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub use caller::Credentials;
 
 use crate::{
-    domain::Problem,
+    domain::{Missing, Problem},
     lab::Lab,
-    shop::{Shop, Window},
+    shop::{Shop, Storefront},
 };
 
 /// Past this many, a new connection waits in the kernel's queue.
-const MOST_CONNECTIONS: usize = 16_000;
+const MAX_CONNECTIONS: usize = 16_000;
 /// A client that opens thousands of connections at once is slow to use the first of them.
-const SLOWEST_HEADERS: Duration = Duration::from_secs(30);
+const HEADERS_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What every handler can reach.
 pub struct Site {
@@ -42,14 +42,14 @@ pub struct Site {
     /// Only with the lab on.
     pub rushes: Option<rush::Rushes>,
     pub lab: Option<Lab>,
-    window: Window,
+    storefront: Storefront,
     live: live::Live,
 }
 
 impl Site {
     pub fn new(shop: Arc<Shop>, credentials: Credentials) -> Self {
         Self {
-            window: Window::new(&shop),
+            storefront: Storefront::new(&shop),
             shop,
             credentials,
             servers: Vec::new(),
@@ -81,19 +81,19 @@ pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
             // It takes every path that is left, so it comes last.
             .service(
                 web::scope("")
-                    .wrap(from_fn(page::surround))
+                    .wrap(from_fn(page::page_middleware))
                     .configure(pages::routes)
                     .configure(admin::routes)
                     .configure(|config| lab::routes(config, site.lab.as_ref())),
             )
             .default_service(web::to(async || {
-                Err::<String, _>(Problem::NotFound("route"))
+                Err::<String, _>(Problem::NotFound(Missing::Route))
             }))
     };
     let server = HttpServer::new(app)
         .workers(workers)
-        .max_connections(MOST_CONNECTIONS / workers)
-        .client_request_timeout(SLOWEST_HEADERS)
+        .max_connections(MAX_CONNECTIONS / workers)
+        .client_request_timeout(HEADERS_TIMEOUT)
         .tcp_nodelay(true)
         .shutdown_timeout(10);
     Ok(server.listen(listener)?.run())
@@ -109,7 +109,7 @@ pub fn listen(address: &str) -> io::Result<TcpListener> {
 }
 
 /// The `{id}` in the path, which names a `what`.
-fn id<T: std::str::FromStr>(request: &HttpRequest, what: &'static str) -> Result<T, Problem> {
+fn id<T: std::str::FromStr>(request: &HttpRequest, what: Missing) -> Result<T, Problem> {
     request.match_info()["id"]
         .parse()
         .map_err(|_| Problem::NotFound(what))

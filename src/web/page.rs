@@ -19,7 +19,7 @@ use super::{
     Site,
     caller::{OPERATOR_ONLY, check_origin},
 };
-use crate::domain::{Buyer, Problem};
+use crate::domain::{Buyer, Forbidden, Missing, Problem};
 
 const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 /// The policy allows no inline script or `style` attribute, and nothing from another address.
@@ -53,9 +53,7 @@ impl Visitor {
     /// with every request, and could never find their order again.
     pub fn admit(&self, site: &Site) -> Result<(), Problem> {
         if self.is_new {
-            return Err(Problem::Forbidden(
-                "The shop needs a cookie to know you by. Allow cookies and try again.",
-            ));
+            return Err(Problem::Forbidden(Forbidden::NoCookie));
         }
         site.credentials.admit(&self.guest)
     }
@@ -67,7 +65,9 @@ impl FromRequest for Visitor {
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         let visitor = request.extensions().get().cloned();
-        ready(Ok(visitor.expect("pages are served inside `surround`")))
+        ready(Ok(
+            visitor.expect("pages are served inside `page_middleware`")
+        ))
     }
 }
 
@@ -108,7 +108,7 @@ pub fn wants_json(request: &HttpRequest) -> bool {
 }
 
 /// The middleware around every page.
-pub async fn surround(
+pub async fn page_middleware(
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> Result<ServiceResponse, Error> {
@@ -161,7 +161,7 @@ pub struct SignIn {
 
 #[derive(Template)]
 #[template(path = "error.html")]
-struct Apology {
+struct ErrorPage {
     visitor: Visitor,
     status: StatusCode,
     cause: String,
@@ -177,13 +177,13 @@ fn explain(request: &HttpRequest, visitor: Visitor, status: StatusCode, error: &
                 next,
             });
         }
-        Some(Problem::NotFound("route")) => "There is no page at this address.".into(),
+        Some(Problem::NotFound(Missing::Route)) => "There is no page at this address.".into(),
         Some(Problem::OutcomeUnknown) => {
             "The shop cannot tell whether that went through. Go back and look.".into()
         }
         _ => error.to_string(),
     };
-    render(&Apology {
+    render(&ErrorPage {
         visitor,
         status,
         cause,

@@ -2,8 +2,8 @@
 
 use seckill::{
     connection::Connection,
-    lab::{Lab, Lesson, Outcome, Reading, Side},
-    stack::{Postgres, Redis},
+    internal::lab::{Lab, Lesson, Outcome, Reading, Side},
+    internal::stack::{Postgres, Redis},
 };
 
 pub struct Bench {

@@ -2,8 +2,8 @@
 
 use futures_util::future::join_all;
 use seckill::{
-    domain::Problem,
-    lab::{Answer, LESSONS, Life, Outcome, Reading, Schedule, Side},
+    internal::domain::Problem,
+    internal::lab::{Answer, LESSONS, Life, Outcome, Reading, Schedule, Side},
 };
 
 use crate::{

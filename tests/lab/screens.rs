@@ -1,7 +1,7 @@
 //! The lesson list and the lesson screen.
 
 use futures_util::future::join_all;
-use seckill::stack::Shop;
+use seckill::internal::stack::Shop;
 use serde_json::json;
 
 use crate::{

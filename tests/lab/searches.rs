@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use seckill::lab::{LESSONS, Lesson, Reading, Schedule, Side};
+use seckill::internal::lab::{LESSONS, Lesson, Reading, Schedule, Side};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, copy},
     net::{TcpListener, TcpStream},

@@ -3,7 +3,7 @@
 use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
-    stack::{Port, Redis, RedisSettings},
+    internal::stack::{Port, Redis, RedisSettings},
 };
 
 use crate::rig::*;

@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
+    internal::stack::{Proxy, Redis, RedisSettings},
     lock::{Guard, Lease, Lock, Locks},
-    stack::{Proxy, Redis, RedisSettings},
 };
 use tokio::task::JoinHandle;
 

@@ -1,6 +1,6 @@
 //! TLS with passwords and client certificates, on each form of address.
 
-use seckill::stack::{Port, Redis, RedisSettings};
+use seckill::internal::stack::{Port, Redis, RedisSettings};
 
 use crate::{certificate::Certificate, rig::*};
 

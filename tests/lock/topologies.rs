@@ -4,8 +4,8 @@
 use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
+    internal::stack::{Cluster, Redis, Sentinel},
     lock::{Error, Guard, Lock, Locks},
-    stack::{Cluster, Redis, Sentinel},
 };
 
 use crate::rig::*;

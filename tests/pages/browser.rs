@@ -1,7 +1,7 @@
 //! Each flow as a person goes through it, in Chromium.
 
 use fantoccini::Locator;
-use seckill::stack::Folder;
+use seckill::internal::stack::Folder;
 use serde_json::json;
 
 use crate::{

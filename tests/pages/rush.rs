@@ -1,6 +1,6 @@
 //! The first screen's rush, behind its button.
 
-use seckill::stack::Shop;
+use seckill::internal::stack::Shop;
 use serde_json::json;
 
 use crate::{

@@ -4,7 +4,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use seckill::stack::Folder;
+use seckill::internal::stack::Folder;
 use serde_json::json;
 
 use crate::{
@@ -155,7 +155,7 @@ async fn a_folder_without_the_programs_is_named() {
 async fn a_failed_download_says_what_to_do() {
     let (cache, unused) = (
         Folder::throwaway().unwrap(),
-        seckill::stack::Port::reserve().unwrap(),
+        seckill::internal::stack::Port::reserve().unwrap(),
     );
     let mut offline = command("");
     offline

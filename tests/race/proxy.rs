@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use redis::{AsyncConnectionConfig, AsyncTypedCommands, RedisResult, aio::MultiplexedConnection};
-use seckill::stack::{Proxy, Redis};
+use seckill::internal::stack::{Proxy, Redis};
 use tokio::time::timeout;
 
 use crate::eventually;

@@ -1,9 +1,9 @@
 //! Races against seckill servers that someone else has started.
 
 use seckill::{
-    domain::{Strategy, Verdict},
-    race::{Plan, Race, Rounds, Target},
-    stack::{Postgres, Redis, Shop},
+    internal::domain::{Strategy, Verdict},
+    internal::race::{Plan, Race, Rounds, Target},
+    internal::stack::{Postgres, Redis, Shop},
 };
 use serde_json::json;
 

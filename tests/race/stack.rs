@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use seckill::stack::{Folder, Port, Postgres, Redis, RedisSettings};
+use seckill::internal::stack::{Folder, Port, Postgres, Redis, RedisSettings};
 use sqlx::{Connection, PgConnection};
 use tokio::time::timeout;
 

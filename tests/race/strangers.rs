@@ -1,6 +1,6 @@
 //! `race --url` against shops that only create a sale and sell.
 
-use seckill::stack::{Folder, Port};
+use seckill::internal::stack::{Folder, Port};
 use serde_json::json;
 
 use crate::{

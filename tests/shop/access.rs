@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use reqwest::Method;
-use seckill::{domain::Buyer, stack::Shop, web::Credentials};
+use seckill::{internal::domain::Buyer, internal::stack::Shop, internal::web::Credentials};
 use serde_json::{Value, json};
 
 use crate::support::{BINARY, Client, Reply, TOKEN, World};

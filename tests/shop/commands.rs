@@ -1,6 +1,6 @@
 //! `serve`, `audit` and `completions` on the command line.
 
-use seckill::stack::Port;
+use seckill::internal::stack::Port;
 use serde_json::{Value, json};
 use tokio::process::Command;
 

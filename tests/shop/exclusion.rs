@@ -5,10 +5,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use seckill::{
     connection::Connection,
-    domain::{Claim, Problem, Purchase, Sale},
-    gate::Gate,
-    ledger::{Allowance, Decision, Entry, Ledger, Receipt},
-    stack::Shop,
+    internal::domain::{Claim, Missing, Problem, Purchase, Sale},
+    internal::gate::Gate,
+    internal::ledger::{Allowance, Decision, Entry, Ledger, Receipt},
+    internal::stack::Shop,
 };
 use serde_json::json;
 use tokio::time::sleep;
@@ -218,7 +218,7 @@ async fn sales_that_share_a_commit_get_their_own_answers_and_cannot_deadlock() {
         [Decision::Refused(problem)] => Err(problem.clone()),
         other => panic!("{other:?}"),
     };
-    let (sold_out, gone) = (Err(Problem::SoldOut), Err(Problem::NotFound("sale")));
+    let (sold_out, gone) = (Err(Problem::SoldOut), Err(Problem::NotFound(Missing::Sale)));
     let expected = [sold_out, Ok("b".into()), Ok("c".into()), gone];
     assert_eq!(Vec::from_iter(ours.into_iter().map(said)), expected);
     assert_eq!(Vec::from_iter(theirs.into_iter().rev().map(said)), expected);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use reqwest::Method;
-use seckill::stack::{Postgres, Redis, Shop};
+use seckill::internal::stack::{Postgres, Redis, Shop};
 use serde_json::{Value, json};
 
 use crate::support::{

@@ -15,7 +15,7 @@ use std::{
 
 use fantoccini::{Client, ClientBuilder, Locator, elements::Element};
 use hyper_util::client::legacy::connect::HttpConnector;
-use seckill::stack::{Folder, Port};
+use seckill::internal::stack::{Folder, Port};
 use serde_json::{Value, json};
 
 use super::eventually;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use seckill::stack::Folder;
+use seckill::internal::stack::Folder;
 
 /// The paths of its two files.
 pub struct Certificate {

@@ -10,7 +10,7 @@ mod client;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply};
-use seckill::stack::{Postgres, Proxy, Redis, Shop};
+use seckill::internal::stack::{Postgres, Proxy, Redis, Shop};
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_seckill");

@@ -29,7 +29,7 @@ pub struct Args {
     )]
     strategies: Vec<String>,
     /// Units on sale [default: 100; 4,000 with --fault]
-    #[arg(long, value_name = "N", value_parser = whole(0, Stock::MOST as u32), help_heading = "The sale")]
+    #[arg(long, value_name = "N", value_parser = whole(0, Stock::MAX as u32), help_heading = "The sale")]
     stock: Option<u32>,
     /// Whether Postgres refuses to oversell [default: off, but on for safe strategies with --fault]
     #[arg(long, value_name = "on|off", value_parser = on_or_off, help_heading = "The sale")]
@@ -39,7 +39,7 @@ pub struct Args {
     rounds: Option<u32>,
 
     /// Buyers in each round [default: twice what the stock can serve, and at least 1,000]
-    #[arg(long, value_name = "N", value_parser = whole(1, Plan::MOST_BUYERS), help_heading = "The crowd")]
+    #[arg(long, value_name = "N", value_parser = whole(1, Plan::MAX_BUYERS), help_heading = "The crowd")]
     buyers: Option<u32>,
     /// Units that each buyer wants, or a mix such as 1-3
     #[arg(long, value_name = "N", default_value_t, help_heading = "The crowd")]
@@ -109,8 +109,8 @@ impl Args {
             },
             i64::from,
         );
-        let enough_buyers = (2 * stock / self.quantity.least())
-            .clamp(usual.buyers.into(), Plan::MOST_BUYERS.into());
+        let enough_buyers =
+            (2 * stock / self.quantity.least()).clamp(usual.buyers.into(), Plan::MAX_BUYERS.into());
         let own_strategy = self.own_strategy();
         let plan = Plan {
             strategies: if own_strategy.is_some() {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::domain::{Audit, Verdict};
 
-const MOST_NAMED: usize = 200;
+const MAX_NAMED: usize = 200;
 
 /// A live order.
 #[derive(Clone, Copy, Debug)]
@@ -97,7 +97,7 @@ pub(super) fn judge(plan: &Plan, books: &Books) -> Judgement {
     let (told_index, sold_index) = (index(&told), index(sold));
     let units_sold = units(sold).max(books.audit.map_or(0, |audit| audit.units_sold));
     let mut phantoms = phantoms(plan.stock, sold);
-    let named: Vec<_> = phantoms.by_ref().take(MOST_NAMED).collect();
+    let named: Vec<_> = phantoms.by_ref().take(MAX_NAMED).collect();
 
     let mut judgement = Judgement {
         verdict: Verdict::Exact,

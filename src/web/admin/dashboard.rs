@@ -11,7 +11,7 @@ use askama::Template;
 use super::{Zone, chart::Chart, figures::whole, form::Typed, page_of, sale_in};
 use crate::{
     domain::{Audit, Problem, Sale, SaleChange, SaleState, Verdict},
-    shop::Pulse,
+    shop::Stats,
     web::{
         Site,
         caller::Operator,
@@ -32,7 +32,7 @@ struct Page {
     visitor: Visitor,
     zone: Zone,
     sale: Sale,
-    pulse: Pulse,
+    stats: Stats,
     form: Typed,
 }
 
@@ -41,7 +41,7 @@ struct Page {
 #[template(path = "admin/news.html")]
 struct News {
     sale: Sale,
-    pulse: Pulse,
+    stats: Stats,
 }
 
 #[derive(Template)]
@@ -60,14 +60,14 @@ async fn page(
     form: Typed,
 ) -> Result<HttpResponse, Problem> {
     let zone = Zone::of(request);
-    let pulse = Site::of(request).shop.pulse(&sale).await?;
+    let stats = Site::of(request).shop.stats(&sale).await?;
     Ok(html_with(
         form.status(),
         &Page {
             visitor,
             zone,
             sale,
-            pulse,
+            stats,
             form,
         },
     ))
@@ -91,8 +91,8 @@ pub async fn events(
     let (id, shop) = (sale_in(&request).await?.id, site.shop.clone());
     site.live.watch(format!("admin {id}"), PACE, async move || {
         let sale = shop.sale(&id).await?;
-        let pulse = shop.pulse(&sale).await?;
-        Ok(render(&News { sale, pulse }))
+        let stats = shop.stats(&sale).await?;
+        Ok(render(&News { sale, stats }))
     })
 }
 

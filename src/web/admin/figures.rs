@@ -30,7 +30,7 @@ pub fn price(text: &str) -> Result<Cents, Invalid> {
         let advice = "must be in dollars with at most two decimals, as in 1299 or 12.99";
         return Err(Invalid(advice.into()));
     }
-    let too_high = |_| Invalid(format!("must be at most {} dollars", Cents::MOST / 100));
+    let too_high = |_| Invalid(format!("must be at most {} dollars", Cents::MAX / 100));
     digits.parse().map_err(too_high)
 }
 
@@ -86,7 +86,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn what_a_page_shows_can_be_typed_back(figure in 0..=Cents::MOST, shift in 0..30) {
+        fn what_a_page_shows_can_be_typed_back(figure in 0..=Cents::MAX, shift in 0..30) {
             let figure = figure >> shift;
             prop_assert_eq!(price(&money(figure)).map(Cents::get), Ok(figure));
             prop_assert_eq!(whole(&number(figure)).map(Stock::get), Ok(figure));

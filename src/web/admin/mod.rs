@@ -15,7 +15,7 @@ use actix_web::{
 
 use self::zone::Zone;
 use super::{Site, id};
-use crate::domain::{Problem, Sale};
+use crate::domain::{Missing, Problem, Sale};
 
 pub fn routes(config: &mut web::ServiceConfig) {
     let of_sale = |rest: &str| resource(format!("/admin/sales/{{id}}{rest}"));
@@ -35,7 +35,10 @@ pub fn routes(config: &mut web::ServiceConfig) {
 
 /// The sale that the path names.
 async fn sale_in(request: &HttpRequest) -> Result<Sale, Problem> {
-    Site::of(request).shop.sale(&id(request, "sale")?).await
+    Site::of(request)
+        .shop
+        .sale(&id(request, Missing::Sale)?)
+        .await
 }
 
 fn page_of(sale: &Sale) -> String {

@@ -78,7 +78,7 @@ pub async fn export(
 ) -> Result<HttpResponse, Problem> {
     let (zone, sale) = (Zone::of(&request), sale_in(&request).await?);
     let file = ContentDisposition::attachment(format!("{}-orders.csv", sale.id));
-    let starts = (0..sale.orders).step_by(PageSize::MOST as usize);
+    let starts = (0..sale.orders).step_by(PageSize::MAX as usize);
     let pages = stream::iter(starts).then(move |after| {
         let (site, id, zone) = (site.clone(), sale.id.clone(), zone.clone());
         async move {
@@ -96,7 +96,7 @@ pub async fn export(
 }
 
 fn size(wanted: i64) -> PageSize {
-    let size = wanted.clamp(1, PageSize::MOST).try_into();
+    let size = wanted.clamp(1, PageSize::MAX).try_into();
     size.expect("it is within the limits")
 }
 

@@ -11,8 +11,8 @@ use crate::{
     web::problem::malformed,
 };
 
-const LONGEST_BODY: usize = 16 * 1024;
-const SLOWEST_BODY: Duration = Duration::from_secs(5);
+const MAX_BODY: usize = 16 * 1024;
+const BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn json<T: DeserializeOwned>(
     request: &HttpRequest,
@@ -27,13 +27,13 @@ pub async fn json<T: DeserializeOwned>(
             "Send the body with `Content-Type: application/json`.",
         ));
     }
-    let bytes = timeout(SLOWEST_BODY, body.to_bytes_limited(LONGEST_BODY))
+    let bytes = timeout(BODY_TIMEOUT, body.to_bytes_limited(MAX_BODY))
         .await
         .map_err(|_| malformed(StatusCode::BAD_REQUEST, "The body did not arrive in time."))?
         .map_err(|_| {
             malformed(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                format!("The body is longer than {LONGEST_BODY} bytes."),
+                format!("The body is longer than {MAX_BODY} bytes."),
             )
         })?
         .map_err(|error| malformed(StatusCode::BAD_REQUEST, error.to_string()))?;

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::input;
 use crate::{
-    domain::{Buyer, Key, Order, PageSize, Problem, Purchase, Quantity, Slug},
+    domain::{Buyer, Forbidden, Key, Missing, Order, PageSize, Problem, Purchase, Quantity, Slug},
     shop::Bought,
     web::{
         Site,
@@ -50,7 +50,7 @@ pub async fn buy(
         (Caller::Operator, Some(buyer)) => buyer,
         (Caller::Operator, None) => Err(Problem::InvalidRequest("missing field `buyer`".into()))?,
         (Caller::Guest(guest), Some(other)) if other != guest => {
-            Err(Problem::Forbidden("A guest can buy only as itself."))?
+            Err(Problem::Forbidden(Forbidden::OtherBuyer))?
         }
         (Caller::Guest(guest), _) => guest,
     };
@@ -60,7 +60,11 @@ pub async fn buy(
         key: input::idempotency_key(&request)?,
     };
     Ok(
-        match site.shop.buy(&id(&request, "sale")?, purchase).await? {
+        match site
+            .shop
+            .buy(&id(&request, Missing::Sale)?, purchase)
+            .await?
+        {
             Bought::New(order) => HttpResponse::Created().json(order),
             Bought::Earlier(order) => HttpResponse::Ok().json(order),
         },
@@ -79,7 +83,7 @@ pub async fn show(
     request: HttpRequest,
 ) -> Result<Json<Order>, Problem> {
     site.shop
-        .order(id(&request, "order")?, caller.guest())
+        .order(id(&request, Missing::Order)?, caller.guest())
         .await
         .map(Json)
 }
@@ -99,7 +103,7 @@ pub async fn pay(
     request: HttpRequest,
 ) -> Result<Json<Order>, Problem> {
     site.shop
-        .pay(id(&request, "order")?, caller.guest())
+        .pay(id(&request, Missing::Order)?, caller.guest())
         .await
         .map(Json)
 }
@@ -119,7 +123,7 @@ pub async fn cancel(
     request: HttpRequest,
 ) -> Result<Json<Order>, Problem> {
     site.shop
-        .cancel(id(&request, "order")?, caller.guest())
+        .cancel(id(&request, Missing::Order)?, caller.guest())
         .await
         .map(Json)
 }
@@ -155,7 +159,7 @@ pub async fn list(
     request: HttpRequest,
 ) -> Result<Json<OrderPage>, Problem> {
     let Paging { after, limit } = input::query(&request)?;
-    let sale = site.shop.sale(&id(&request, "sale")?).await?;
+    let sale = site.shop.sale(&id(&request, Missing::Sale)?).await?;
     let orders = site
         .shop
         .orders_of_sale(&sale.id, after.into(), limit)

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::input;
 use crate::{
-    domain::{Audit, NewSale, PageSize, Problem, Sale, SaleChange, Slug},
+    domain::{Audit, Missing, NewSale, PageSize, Problem, Sale, SaleChange, Slug},
     web::{Site, caller::Operator, id},
 };
 
@@ -40,7 +40,10 @@ pub async fn create(
     responses((status = OK, description = "The sale", body = Sale)),
 )]
 pub async fn show(site: Data<Site>, request: HttpRequest) -> Result<Json<Sale>, Problem> {
-    site.shop.sale(&id(&request, "sale")?).await.map(Json)
+    site.shop
+        .sale(&id(&request, Missing::Sale)?)
+        .await
+        .map(Json)
 }
 
 /// Rename, restock or retime a sale.
@@ -61,7 +64,7 @@ pub async fn change(
     let change = input::json(&request, body).await?;
     Ok(Json(
         site.shop
-            .change_sale(&id(&request, "sale")?, &change)
+            .change_sale(&id(&request, Missing::Sale)?, &change)
             .await?,
     ))
 }
@@ -76,7 +79,7 @@ pub async fn delete(
     _: Operator,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
-    site.shop.delete_sale(&id(&request, "sale")?).await?;
+    site.shop.delete_sale(&id(&request, Missing::Sale)?).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
@@ -90,7 +93,10 @@ pub async fn audit(
     _: Operator,
     request: HttpRequest,
 ) -> Result<Json<Audit>, Problem> {
-    site.shop.audit(&id(&request, "sale")?).await.map(Json)
+    site.shop
+        .audit(&id(&request, Missing::Sale)?)
+        .await
+        .map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -13,7 +13,7 @@ use super::{
     stage::Stage,
 };
 use crate::{
-    domain::{Problem, words},
+    domain::{Missing, Problem, words},
     lab::{Findings, LESSONS, Lab, Lesson, Life, Move, Reading, Side},
     web::{
         Site,
@@ -41,7 +41,7 @@ struct Code {
 }
 
 fn named(request: &HttpRequest) -> Result<&'static Lesson, Problem> {
-    Lesson::named(&request.match_info()["lesson"]).map_err(|_| Problem::NotFound("lesson"))
+    Lesson::named(&request.match_info()["lesson"]).map_err(|_| Problem::NotFound(Missing::Lesson))
 }
 
 pub async fn code(visitor: Visitor, request: HttpRequest) -> Result<HttpResponse, Problem> {

@@ -54,7 +54,7 @@ impl Place {
         let made = self.at.schedule.moves();
         let (kept, undone) = made.split_at(made.len().saturating_sub(count));
         let ahead = undone.iter().chain(self.ahead.moves()).copied();
-        self.ahead = ahead.take(Schedule::LONGEST).collect();
+        self.ahead = ahead.take(Schedule::MAX_LENGTH).collect();
         self.at.schedule = kept.iter().copied().collect();
     }
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::words::{self, SaleWords};
 use crate::{
-    domain::{Invalid, Nickname, Order, PageSize, Problem, Sale, Status},
+    domain::{Invalid, Missing, Nickname, Order, PageSize, Problem, Sale, Status},
     shop::public_name,
     web::{
         Site, id,
@@ -62,7 +62,7 @@ impl One {
     async fn read(site: &Site, visitor: Visitor, request: &HttpRequest) -> Result<Self, Problem> {
         let order = site
             .shop
-            .order(id(request, "order")?, Some(&visitor.guest))
+            .order(id(request, Missing::Order)?, Some(&visitor.guest))
             .await?;
         let ticket = Ticket::of(site, order).await?;
         Ok(Self {
@@ -109,7 +109,7 @@ pub async fn close(
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
     visitor.admit(&site)?;
-    let (order, guest) = (id(&request, "order")?, Some(&visitor.guest));
+    let (order, guest) = (id(&request, Missing::Order)?, Some(&visitor.guest));
     let closed = match &request.match_info()["action"] {
         "pay" => site.shop.pay(order, guest).await,
         _ => site.shop.cancel(order, guest).await,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{storefront, words};
 use crate::{
-    domain::Problem,
+    domain::{Missing, Problem},
     web::{
         Site, id,
         live::Pace,
@@ -22,7 +22,9 @@ struct News<'a> {
 }
 
 fn rushes(site: &Site) -> Result<&Rushes, Problem> {
-    site.rushes.as_ref().ok_or(Problem::NotFound("route"))
+    site.rushes
+        .as_ref()
+        .ok_or(Problem::NotFound(Missing::Route))
 }
 
 pub async fn start(
@@ -45,12 +47,12 @@ pub async fn show(
     visitor: Visitor,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
-    let board = rushes(&site)?.board(id(&request, "rush")?).await?;
+    let board = rushes(&site)?.board(id(&request, Missing::Rush)?).await?;
     storefront::home_with(&site, visitor, Some(board)).await
 }
 
 pub async fn events(site: Data<Site>, request: HttpRequest) -> Result<HttpResponse, Problem> {
-    let (rushes, id) = (rushes(&site)?.clone(), id(&request, "rush")?);
+    let (rushes, id) = (rushes(&site)?.clone(), id(&request, Missing::Rush)?);
     let pace = Pace {
         every: FRAME,
         ..Pace::USUAL

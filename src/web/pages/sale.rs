@@ -10,8 +10,10 @@ use uuid::Uuid;
 
 use super::words::{self, SaleWords};
 use crate::{
-    domain::{Invalid, Order, Problem, Purchase, Quantity, Sale, SaleId, SaleState, Status},
-    shop::{Bought, Showing},
+    domain::{
+        Invalid, Missing, Order, Problem, Purchase, Quantity, Sale, SaleId, SaleState, Status,
+    },
+    shop::{Bought, SaleView},
     web::{
         Site, id,
         live::Pace,
@@ -57,11 +59,11 @@ impl Default for OrderForm {
 impl<'a> Page<'a> {
     fn new(
         visitor: Visitor,
-        showing: &'a Showing,
+        view: &'a SaleView,
         form: OrderForm,
         refused: Option<Problem>,
     ) -> Self {
-        let Showing { sale, latest } = showing;
+        let SaleView { sale, latest } = view;
         Self {
             visitor,
             sale,
@@ -88,7 +90,7 @@ impl<'a> Page<'a> {
     fn most_units(&self) -> i64 {
         self.sale
             .per_buyer_limit
-            .map_or(Quantity::MOST, Quantity::get)
+            .map_or(Quantity::MAX, Quantity::get)
     }
 }
 
@@ -97,26 +99,24 @@ pub async fn show(
     visitor: Visitor,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
-    let showing = site.window.showing(&id(&request, "sale")?).await?;
-    Ok(html(&Page::new(
-        visitor,
-        &showing,
-        OrderForm::default(),
-        None,
-    )))
+    let view = site.storefront.view(&id(&request, Missing::Sale)?).await?;
+    Ok(html(&Page::new(visitor, &view, OrderForm::default(), None)))
 }
 
 /// A refusal is shown at the form's address, which people may then reload or share.
 pub async fn back(request: HttpRequest) -> Result<HttpResponse, Problem> {
-    Ok(see(&format!("/sales/{}", id::<SaleId>(&request, "sale")?)))
+    Ok(see(&format!(
+        "/sales/{}",
+        id::<SaleId>(&request, Missing::Sale)?
+    )))
 }
 
 pub async fn events(site: Data<Site>, request: HttpRequest) -> Result<HttpResponse, Problem> {
-    let id = site.shop.sale(&id(&request, "sale")?).await?.id;
+    let id = site.shop.sale(&id(&request, Missing::Sale)?).await?.id;
     site.live
         .clone()
         .watch(format!("sale {id}"), Pace::USUAL, async move || {
-            let Showing { sale, latest } = &*site.window.showing(&id).await?;
+            let SaleView { sale, latest } = &*site.storefront.view(&id).await?;
             Ok(render(&News { sale, latest }))
         })
 }
@@ -127,7 +127,7 @@ pub async fn buy(
     request: HttpRequest,
     Form(mut form): Form<OrderForm>,
 ) -> Result<HttpResponse, Problem> {
-    let sale = id(&request, "sale")?;
+    let sale = id(&request, Missing::Sale)?;
     let problem = match order(&site, &visitor, &sale, &form).await {
         Ok(Bought::New(order) | Bought::Earlier(order)) => {
             return Ok(see(&format!("/orders/{}", order.id)));
@@ -138,14 +138,14 @@ pub async fn buy(
     if problem == Problem::KeyReused {
         form.key = Uuid::new_v4();
     }
-    let showing = site
-        .window
-        .showing(&sale)
+    let view = site
+        .storefront
+        .view(&sale)
         .await
         .map_err(|_| problem.clone())?;
     Ok(html_with(
         problem.status_code(),
-        &Page::new(visitor, &showing, form, Some(problem)),
+        &Page::new(visitor, &view, form, Some(problem)),
     ))
 }
 

@@ -60,7 +60,7 @@ pub async fn home_with(
 ) -> Result<HttpResponse, Problem> {
     Ok(html(&Home {
         visitor,
-        sales: &site.window.featured().await?,
+        sales: &site.storefront.featured().await?,
         board,
         servers: site.servers.len(),
     }))
@@ -70,7 +70,7 @@ pub async fn events(site: Data<Site>) -> Result<HttpResponse, Problem> {
     site.live
         .clone()
         .watch("storefront".into(), Pace::USUAL, async move || {
-            let sales = &site.window.featured().await?;
+            let sales = &site.storefront.featured().await?;
             Ok(render(&Shelf { sales }))
         })
 }

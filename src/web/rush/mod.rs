@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 pub use self::board::{Board, Finish};
 use crate::{
-    domain::{Problem, Strategy},
+    domain::{Busy, Problem, Strategy},
     lock::{Lease, Lock, Locks},
     shop::Shop,
 };
@@ -66,7 +66,7 @@ impl Rushes {
             // One is just starting or ending.
             sleep(FRAME).await;
         }
-        Err(Problem::Busy("Another rush is in the way."))
+        Err(Problem::Busy(Busy::RushRunning))
     }
 
     pub(super) async fn board(&self, id: Uuid) -> Result<Board, Problem> {

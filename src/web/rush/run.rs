@@ -8,7 +8,7 @@ use super::{Board, Crowd, FRAME, Rushes, SALE_PREFIX};
 use crate::{domain::Verdict, lock::Guard};
 
 /// A race is chance. An unsafe strategy that survives gets another sale, and its panel says so.
-const MOST_TRIES: u32 = 5;
+const MAX_TRIES: u32 = 5;
 
 impl Rushes {
     pub(super) async fn run(self, id: Uuid, guard: Guard) {
@@ -42,12 +42,12 @@ impl Rushes {
 fn race(crowd: &dyn Crowd, board: &watch::Sender<Board>) -> anyhow::Result<()> {
     let strategies = board.borrow().panels.each_ref().map(|panel| panel.strategy);
     for (at, strategy) in strategies.into_iter().enumerate() {
-        for tries in 1..=MOST_TRIES {
+        for tries in 1..=MAX_TRIES {
             board.send_modify(|board| board.panels[at].tries = tries);
             let sold = |units| board.send_modify(|board| board.panels[at].sold = units);
             let finish = crowd.rush(strategy, &sold)?;
             let survived = !strategy.is_safe() && finish.verdict != Verdict::Oversold;
-            if !survived || tries == MOST_TRIES {
+            if !survived || tries == MAX_TRIES {
                 board.send_modify(|board| board.panels[at].finish = Some(finish));
                 break;
             }

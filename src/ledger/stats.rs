@@ -16,7 +16,7 @@ pub struct Count {
 
 /// One server's answers of one kind in one second.
 #[derive(sqlx::FromRow)]
-pub struct Beat {
+pub struct StatsRow {
     pub second: i64,
     pub refusal: Option<String>,
     #[sqlx(flatten)]
@@ -25,7 +25,7 @@ pub struct Beat {
 }
 
 impl Ledger {
-    pub async fn record_pulse(&self, second: i64, counts: &[(Kind, Count)]) -> Result<(), Problem> {
+    pub async fn record_stats(&self, second: i64, counts: &[(Kind, Count)]) -> Result<(), Problem> {
         let each = || counts.iter();
         let insert = query_as(
             "insert into pulse select id, $1, refusal, answers, units, stock - sold
@@ -42,15 +42,20 @@ impl Ledger {
     }
 
     /// Oldest first, and none of a deleted sale that had the same id.
-    pub async fn pulse(&self, sale: &Sale, first: i64, last: i64) -> Result<Vec<Beat>, Problem> {
-        let beats = query_as(
+    pub async fn stats(
+        &self,
+        sale: &Sale,
+        first: i64,
+        last: i64,
+    ) -> Result<Vec<StatsRow>, Problem> {
+        let rows = query_as(
             "select * from pulse where sale_id = $1 and second between $2 and $3 order by second",
         );
         let first = first.max(sale.created_at.get().as_second());
-        self.read(beats.bind(&sale.id).bind(first).bind(last)).await
+        self.read(rows.bind(&sale.id).bind(first).bind(last)).await
     }
 
-    pub async fn forget_pulse(&self, before: i64) -> Result<(), Problem> {
+    pub async fn forget_stats(&self, before: i64) -> Result<(), Problem> {
         let delete = query_as("delete from pulse where second < $1").bind(before);
         self.write::<()>(delete).await.map(drop)
     }

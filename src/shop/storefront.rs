@@ -8,7 +8,7 @@ use std::{
 use super::{Shop, public_name};
 use crate::{
     batch::{Batcher, Turns},
-    domain::{Order, Problem, Sale, SaleId, SaleState},
+    domain::{Missing, Order, Problem, Sale, SaleId, SaleState},
     ledger::Ledger,
 };
 
@@ -20,33 +20,33 @@ const TURNS: Turns = Turns {
     at_once: 1,
 };
 
-pub struct Window {
-    showings: Batcher<SaleId, Option<Arc<Showing>>>,
+pub struct Storefront {
+    views: Batcher<SaleId, Option<Arc<SaleView>>>,
     featured: Batcher<(), Arc<[Sale]>>,
 }
 
-pub struct Showing {
+pub struct SaleView {
     pub sale: Sale,
     /// The newest orders first, each with its buyer's public name.
     pub latest: Vec<(String, Order)>,
 }
 
-impl Window {
+impl Storefront {
     pub fn new(shop: &Shop) -> Self {
         let (one, other) = (shop.stores.ledger.clone(), shop.stores.ledger.clone());
         Self {
-            showings: Batcher::spawn(&shop.runtime, TURNS, move |ids| showings(one.clone(), ids)),
+            views: Batcher::spawn(&shop.runtime, TURNS, move |ids| views(one.clone(), ids)),
             featured: Batcher::spawn(&shop.runtime, TURNS, move |all: Vec<()>| {
                 featured(other.clone(), all.len())
             }),
         }
     }
 
-    pub async fn showing(&self, sale: &SaleId) -> Result<Arc<Showing>, Problem> {
-        self.showings
+    pub async fn view(&self, sale: &SaleId) -> Result<Arc<SaleView>, Problem> {
+        self.views
             .ask(sale.clone())
             .await?
-            .ok_or(Problem::NotFound("sale"))
+            .ok_or(Problem::NotFound(Missing::Sale))
     }
 
     /// The storefront's sales, the finished ones last.
@@ -55,7 +55,7 @@ impl Window {
     }
 }
 
-async fn showings(ledger: Ledger, ids: Vec<SaleId>) -> Result<Vec<Option<Arc<Showing>>>, Problem> {
+async fn views(ledger: Ledger, ids: Vec<SaleId>) -> Result<Vec<Option<Arc<SaleView>>>, Problem> {
     let distinct = Vec::from_iter(HashSet::<_>::from_iter(&ids).into_iter().cloned());
     let sales = ledger.sales(&distinct).await?;
     let mut latest = HashMap::<_, Vec<_>>::new();
@@ -68,7 +68,7 @@ async fn showings(ledger: Ledger, ids: Vec<SaleId>) -> Result<Vec<Option<Arc<Sho
     }
     let by_id = HashMap::<_, _>::from_iter(sales.into_iter().map(|sale| {
         let latest = latest.remove(&sale.id).unwrap_or_default();
-        (sale.id.clone(), Arc::new(Showing { sale, latest }))
+        (sale.id.clone(), Arc::new(SaleView { sale, latest }))
     }));
     Ok(ids.iter().map(|id| by_id.get(id).cloned()).collect())
 }

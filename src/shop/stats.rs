@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::{Bought, Shop};
 use crate::{
     domain::{Problem, Sale, SaleId},
-    ledger::{Beat, Count, Kind},
+    ledger::{Count, Kind, StatsRow},
 };
 
 const SECONDS: usize = 120;
@@ -27,7 +27,7 @@ const SETTLED: SignedDuration = SignedDuration::from_millis(1_300);
 pub(super) struct Counter(Mutex<HashMap<Kind, Count>>);
 
 /// The last two minutes, oldest second first.
-pub struct Pulse {
+pub struct Stats {
     pub stock: [i64; SECONDS],
     pub orders: [i64; SECONDS],
     pub refusals: [i64; SECONDS],
@@ -53,17 +53,17 @@ impl Counter {
 }
 
 impl Shop {
-    pub async fn pulse(&self, sale: &Sale) -> Result<Pulse, Problem> {
+    pub async fn stats(&self, sale: &Sale) -> Result<Stats, Problem> {
         // Has the stock noted even if nobody buys, since a cancel or a restock changes it too.
         self.counter.add((sale.id.clone(), None), 0, 0);
         let last = (Timestamp::now() - SETTLED).as_second();
         let first = last + 1 - SECONDS as i64;
-        let beats = self.stores.ledger.pulse(sale, first, last).await?;
-        Ok(Pulse::of(sale, first, &beats))
+        let rows = self.stores.ledger.stats(sale, first, last).await?;
+        Ok(Stats::of(sale, first, &rows))
     }
 
     /// Runs for ever. A second that cannot be written is a gap in the charts.
-    pub(super) async fn keep_pulse(&self) {
+    pub(super) async fn keep_stats(&self) {
         let ledger = &self.stores.ledger;
         loop {
             let now = Timestamp::now();
@@ -73,40 +73,40 @@ impl Shop {
             .await;
             let counts = Vec::from_iter(std::mem::take(&mut *self.counter.0.lock().unwrap()));
             if !counts.is_empty() {
-                _ = ledger.record_pulse(now.as_second(), &counts).await;
+                _ = ledger.record_stats(now.as_second(), &counts).await;
             }
             if now.as_second() % 60 == 0 {
                 _ = ledger
-                    .forget_pulse(now.as_second() - 2 * SECONDS as i64)
+                    .forget_stats(now.as_second() - 2 * SECONDS as i64)
                     .await;
             }
         }
     }
 }
 
-impl Pulse {
-    fn of(sale: &Sale, first: i64, beats: &[Beat]) -> Self {
-        let mut pulse = Self {
+impl Stats {
+    fn of(sale: &Sale, first: i64, rows: &[StatsRow]) -> Self {
+        let mut stats = Self {
             stock: [sale.available; SECONDS],
             orders: [0; SECONDS],
             refusals: [0; SECONDS],
             reasons: BTreeMap::new(),
         };
-        if let Some(oldest) = beats.chunk_by(|a, b| a.second == b.second).next() {
-            let sold: i64 = oldest.iter().map(|beat| beat.count.units).sum();
-            pulse.stock.fill(sale.stock.min(oldest[0].available + sold));
+        if let Some(oldest) = rows.chunk_by(|a, b| a.second == b.second).next() {
+            let sold: i64 = oldest.iter().map(|row| row.count.units).sum();
+            stats.stock.fill(sale.stock.min(oldest[0].available + sold));
         }
-        for beat in beats {
-            let (at, answers) = ((beat.second - first) as usize, beat.count.answers);
-            pulse.stock[at..].fill(beat.available);
-            match &beat.refusal {
-                None => pulse.orders[at] += answers,
+        for row in rows {
+            let (at, answers) = ((row.second - first) as usize, row.count.answers);
+            stats.stock[at..].fill(row.available);
+            match &row.refusal {
+                None => stats.orders[at] += answers,
                 Some(code) => {
-                    pulse.refusals[at] += answers;
-                    *pulse.reasons.entry(code.clone()).or_default() += answers;
+                    stats.refusals[at] += answers;
+                    *stats.reasons.entry(code.clone()).or_default() += answers;
                 }
             }
         }
-        pulse
+        stats
     }
 }
