@@ -1,36 +1,35 @@
-//! Serves whoever is already waiting in one turn, and never waits for more.
+//! A queue that serves everyone who is already waiting as one batch, and never waits for more.
 //!
-//! A lone caller is served at once. Under load the queue fills while a turn runs, so the next turn
-//! serves many for the price of one round trip. This is where the shop's speed comes from.
+//! A lone caller is served at once. Under load the queue fills while a batch is served, so the next
+//! batch serves many for the price of one round trip. This is where the shop's speed comes from.
 
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, mpsc, oneshot},
-    time::{Instant, timeout},
+    time::Instant,
 };
 
 use crate::domain::{Busy, Problem};
 
-/// How long a request may wait for its turn. With `TURN_TIMEOUT`, this bounds every answer.
-pub const PATIENCE: Duration = Duration::from_secs(3);
-const TURN_TIMEOUT: Duration = Duration::from_secs(6);
+/// How long a request may wait in a queue.
+pub const QUEUE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_QUEUE: usize = 8192;
-/// Of a queue longer than this, a turn takes only a part. Postgres then works on the next part
+/// Of a queue longer than this, a batch takes only a part. Postgres then works on the next part
 /// while the server answers this one, where otherwise each would wait for the other.
 const SHORT_QUEUE: usize = 100;
 
 #[derive(Clone, Copy)]
-pub struct Turns {
-    /// The most callers that one turn serves.
+pub struct Limits {
+    /// The most callers in one batch.
     pub size: usize,
-    /// The most turns that run at once.
+    /// The most batches that are served at once.
     pub at_once: usize,
 }
 
-impl Turns {
-    /// A second turn at once would only queue for the same row, with a smaller batch.
+impl Limits {
+    /// A second batch at once would only compete for the same row, and make both smaller.
     pub const BATCHED: Self = Self {
         size: 1000,
         at_once: 1,
@@ -53,10 +52,11 @@ struct Waiter<Q, A> {
 }
 
 impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
-    /// `serve` gives one answer for each question, in order, or one problem for all.
+    /// `serve` gives one answer for each question, in order, or one problem for all. It must
+    /// limit its own time.
     pub fn spawn<F>(
         runtime: &Handle,
-        turns: Turns,
+        limits: Limits,
         serve: impl Fn(Vec<Q>) -> F + Send + 'static,
     ) -> Self
     where
@@ -64,15 +64,16 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
     {
         let (queue, mut waiting) = mpsc::channel::<Waiter<Q, A>>(MAX_QUEUE);
         runtime.spawn(async move {
-            let running = Arc::new(Semaphore::new(turns.at_once));
+            let running = Arc::new(Semaphore::new(limits.at_once));
             while let Ok(place) = running.clone().acquire_owned().await {
-                let size = (waiting.len() / 2).max(SHORT_QUEUE).min(turns.size);
+                let size = (waiting.len() / 2).max(SHORT_QUEUE).min(limits.size);
                 let mut waiters = Vec::new();
                 if waiting.recv_many(&mut waiters, size).await == 0 {
                     break;
                 }
 
-                // Only the queue may time a caller out, because only it knows that nothing was done.
+                // Time-outs happen here and not in `ask`. A caller that gave up by itself could
+                // not know whether its question had been served.
                 let now = Instant::now();
                 for late in waiters.extract_if(.., |waiter| waiter.deadline < now) {
                     _ = late.reply.send(Err(Problem::Busy(Busy::QueueTooSlow)));
@@ -83,9 +84,9 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
 
                 let (questions, replies) =
                     waiters.into_iter().map(|w| (w.question, w.reply)).unzip();
-                let turn = timeout(TURN_TIMEOUT, serve(questions));
+                let answers = serve(questions);
                 tokio::spawn(async move {
-                    answer(replies, turn.await.unwrap_or(Err(Problem::OutcomeUnknown)));
+                    answer(replies, answers.await);
                     drop(place);
                 });
             }
@@ -94,10 +95,11 @@ impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {
     }
 
     pub async fn ask(&self, question: Q) -> Result<A, Problem> {
-        self.ask_until(Instant::now() + PATIENCE, question).await
+        self.ask_until(Instant::now() + QUEUE_TIMEOUT, question)
+            .await
     }
 
-    /// Answers `Busy` if the queue is full, or if the question's turn does not start by `deadline`.
+    /// Answers `Busy` if the queue is full, or if the question is still in it at the `deadline`.
     pub async fn ask_until(&self, deadline: Instant, question: Q) -> Result<A, Problem> {
         let (reply, answer) = oneshot::channel();
         let waiter = Waiter {
@@ -133,11 +135,11 @@ mod tests {
 
     use super::*;
 
-    /// Tells each caller its question, and the size of its turn.
+    /// Tells each caller its question, and the size of its batch.
     fn echo(size: usize) -> Batcher<usize, (usize, usize)> {
         Batcher::spawn(
             &Handle::current(),
-            Turns { size, at_once: 1 },
+            Limits { size, at_once: 1 },
             async |questions: Vec<usize>| {
                 Ok(questions
                     .iter()
@@ -148,14 +150,14 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn callers_who_wait_together_share_a_turn_and_get_their_own_answers() {
+    async fn callers_who_wait_together_share_a_batch_and_get_their_own_answers() {
         let batcher = echo(2);
         let answers = join_all((0..3).map(|question| batcher.ask(question))).await;
         assert_eq!(answers, [Ok((0, 2)), Ok((1, 2)), Ok((2, 1))]);
     }
 
     #[tokio::test]
-    async fn a_caller_whose_turn_comes_too_late_is_busy_and_not_served() {
+    async fn a_caller_who_waited_too_long_is_busy_and_not_served() {
         let (batcher, past) = (echo(2), Instant::now() - Duration::from_secs(1));
         let answers = tokio::join!(batcher.ask_until(past, 0), batcher.ask(1));
         assert_eq!(

@@ -5,11 +5,12 @@
 
 use std::sync::LazyLock;
 
-use redis::{RedisResult, Script, aio::ConnectionLike};
+use redis::{ErrorKind, RedisError, RedisResult, Script, aio::ConnectionLike};
 
 use crate::{
     connection::Connection,
     domain::{Books, Claim, GATE_LIFETIME, SaleId},
+    logs,
 };
 
 macro_rules! script {
@@ -33,7 +34,7 @@ pub struct Gate<C = Connection> {
 
 /// The gate at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct GateState {
     pub epoch: i64,
     pub left: i64,
     pub returned: i64,
@@ -51,29 +52,29 @@ impl<C: ConnectionLike + Clone> Gate<C> {
 
     /// Takes each of the quantities that fits, in one atomic step.
     pub async fn take(&self, wanted: &[i64]) -> RedisResult<Option<Claim>> {
-        self.run(&TAKE, wanted).await.map(claim)
+        self.ask(&TAKE, wanted).await.map(claim)
     }
 
-    /// `None` if the gate is missing.
-    pub async fn read(&self) -> RedisResult<Option<Reading>> {
-        self.run(&READ, None::<i64>).await.map(reading)
+    /// `None` if the gate is missing or damaged.
+    pub async fn read(&self) -> RedisResult<Option<GateState>> {
+        self.ask(&READ, None::<i64>).await.map(state)
     }
 
     /// Takes units unchecked. It does nothing if the gate was rebuilt since it was `seen`, or if
     /// an `owner` is given and does not hold the sale's lock.
     pub async fn decrement(
         &self,
-        seen: Reading,
+        seen: GateState,
         units: i64,
         owner: Option<&str>,
     ) -> RedisResult<Option<Claim>> {
-        self.run(&DECREMENT, (seen.epoch, units, owner))
+        self.ask(&DECREMENT, (seen.epoch, units, owner))
             .await
             .map(claim)
     }
 
     /// Sets the stock to what was `seen` less `units`, whatever it has become since.
-    pub async fn overwrite(&self, seen: Reading, units: i64) -> RedisResult<Option<Claim>> {
+    pub async fn overwrite(&self, seen: GateState, units: i64) -> RedisResult<Option<Claim>> {
         let left = seen.left - units;
         let mut set = redis::cmd("SET");
         set.arg(&self.keys[0]).arg(left).arg("XX").arg("KEEPTTL");
@@ -86,16 +87,37 @@ impl<C: ConnectionLike + Clone> Gate<C> {
     }
 
     /// Catches up with the units that the ledger has `returned` in all, and reads the gate.
-    pub async fn give_back(&self, epoch: i64, returned: i64) -> RedisResult<Option<Reading>> {
-        self.run(&GIVE_BACK, (epoch, returned, GATE_LIFETIME))
+    pub async fn give_back(&self, epoch: i64, returned: i64) -> RedisResult<Option<GateState>> {
+        self.ask(&GIVE_BACK, (epoch, returned, GATE_LIFETIME))
             .await
-            .map(reading)
+            .map(state)
     }
 
+    /// Builds the gate from the books, unless one of their epoch or a later one is there.
     pub async fn install(&self, books: &Books) -> RedisResult<()> {
+        self.build(books, None).await
+    }
+
+    /// The same over a gate of any other epoch. Only the ledger knows which epoch is the right one.
+    pub async fn replace(&self, books: &Books) -> RedisResult<()> {
+        self.build(books, Some("replace")).await
+    }
+
+    async fn build(&self, books: &Books, how: Option<&str>) -> RedisResult<()> {
         let left = books.stock - books.sold;
-        self.run(&INSTALL, (books.epoch, left, books.returned, GATE_LIFETIME))
-            .await
+        self.run(
+            &INSTALL,
+            (books.epoch, left, books.returned, GATE_LIFETIME, how),
+        )
+        .await
+    }
+
+    /// Builds a gate, takes from it and removes it, to see that Redis allows all that.
+    pub async fn try_out(&self) -> RedisResult<()> {
+        self.run::<()>(&INSTALL, (1, 1, 0, 10)).await?;
+        self.run::<()>(&TAKE, 1).await?;
+        self.run::<()>(&GIVE_BACK, (1, 1, 10)).await?;
+        self.remove().await
     }
 
     pub async fn remove(&self) -> RedisResult<()> {
@@ -103,6 +125,21 @@ impl<C: ConnectionLike + Clone> Gate<C> {
             .arg(&self.keys[..2])
             .exec_async(&mut self.redis.clone())
             .await
+    }
+
+    /// A gate whose keys hold something else than we put there counts as missing.
+    async fn ask(
+        &self,
+        script: &Script,
+        arguments: impl redis::ToRedisArgs,
+    ) -> RedisResult<Option<(i64, i64, i64)>> {
+        match self.run(script, arguments).await {
+            Err(error) if shows_damage(&error) => {
+                logs::store_failed("Redis", &error);
+                Ok(None)
+            }
+            figures => figures,
+        }
     }
 
     async fn run<T: redis::FromRedisValue>(
@@ -116,8 +153,17 @@ impl<C: ConnectionLike + Clone> Gate<C> {
     }
 }
 
-fn reading(figures: Option<(i64, i64, i64)>) -> Option<Reading> {
-    figures.map(|(epoch, left, returned)| Reading {
+/// Whether a script failed on what it read, or returned something that is no number.
+fn shows_damage(error: &RedisError) -> bool {
+    matches!(error.code(), Some("ERR" | "WRONGTYPE"))
+        || matches!(
+            error.kind(),
+            ErrorKind::Parse | ErrorKind::UnexpectedReturnType
+        )
+}
+
+fn state(figures: Option<(i64, i64, i64)>) -> Option<GateState> {
+    figures.map(|(epoch, left, returned)| GateState {
         epoch,
         left,
         returned,

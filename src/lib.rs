@@ -19,6 +19,8 @@ mod lab;
 #[cfg(feature = "shop")]
 mod ledger;
 #[cfg(feature = "shop")]
+mod logs;
+#[cfg(feature = "shop")]
 mod metrics;
 #[cfg(feature = "shop")]
 mod race;

@@ -2,7 +2,10 @@
 
 use anyhow::Context;
 
-use crate::connection::{Address, Connection};
+use crate::{
+    connection::{Address, Connection},
+    shop::check_redis,
+};
 
 /// Both are kept as text here, because clap would repeat a malformed one, password and all.
 #[derive(clap::Args)]
@@ -21,7 +24,9 @@ impl Services {
             .redis_url
             .as_deref()
             .context("set REDIS_URL or pass --redis-url")?;
-        Ok(Connection::open(&url.parse::<Address>()?).await?)
+        let redis = Connection::open(&url.parse::<Address>()?).await?;
+        check_redis(&redis).await?;
+        Ok(redis)
     }
 
     pub fn database_url(&self) -> anyhow::Result<&str> {

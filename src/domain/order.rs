@@ -29,6 +29,13 @@ pub struct Order {
     pub expires_at: Time,
 }
 
+impl Order {
+    /// Another buyer's order must look like no order at all. `None` is the operator.
+    pub fn is_visible_to(&self, buyer: Option<&Buyer>) -> bool {
+        buyer.is_none_or(|buyer| *buyer == self.buyer)
+    }
+}
+
 /// Only a reserved order ever changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, sqlx::Type, ToSchema)]
 #[serde(rename_all = "lowercase")]

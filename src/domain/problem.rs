@@ -97,8 +97,10 @@ pub enum Busy {
     Redis,
     #[error("Another server holds the sale's lock.")]
     LockTaken,
-    #[error("Postgres is unreachable or overloaded.")]
+    #[error("Postgres is unreachable, read-only or overloaded.")]
     Postgres,
+    #[error("Another transaction in Postgres keeps the sale locked.")]
+    SaleLocked,
     #[error("Postgres did not count the orders in time.")]
     AuditTooSlow,
     #[error("Too many people are watching.")]

@@ -15,6 +15,7 @@ pub struct Sale {
     pub listed: bool,
     pub strategy: Strategy,
     pub guard: bool,
+    pub batch: bool,
     pub per_buyer_limit: Option<Quantity>,
     pub hold_seconds: HoldSeconds,
     pub starts_at: Time,
@@ -66,6 +67,9 @@ pub struct NewSale {
     pub strategy: Strategy,
     /// Whether Postgres refuses to oversell, and repairs the gate. Default: if the strategy is safe.
     pub guard: Option<bool>,
+    /// Whether one turn serves everyone who waits, or each purchase gets its own run of the strategy.
+    /// Default: `true`, but `false` for `no-lock` and `lost-update`.
+    pub batch: Option<bool>,
     /// Units for one buyer: 1 if left out, no limit if `null`.
     #[serde(default = "one_each")]
     pub per_buyer_limit: Option<Quantity>,
@@ -90,6 +94,7 @@ impl NewSale {
             listed: listed(),
             strategy: Strategy::default(),
             guard: None,
+            batch: None,
             per_buyer_limit: one_each(),
             hold_seconds: HoldSeconds::default(),
             starts_at: None,
@@ -99,6 +104,10 @@ impl NewSale {
 
     pub fn is_guarded(&self) -> bool {
         self.guard.unwrap_or(self.strategy.is_safe())
+    }
+
+    pub fn is_batched(&self) -> bool {
+        self.batch.unwrap_or(self.strategy.batches_by_default())
     }
 }
 

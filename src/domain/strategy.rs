@@ -73,8 +73,9 @@ impl Strategy {
         !matches!(self, Self::NoLock | Self::LostUpdate | Self::ProcessMutex)
     }
 
-    /// Whether one turn serves everyone who is waiting on a server, not one buyer.
-    pub fn batches(self) -> bool {
+    /// A sale's `batch` when it is left out. Batching lines up one server's buyers, which would hide
+    /// what these two are there to show.
+    pub fn batches_by_default(self) -> bool {
         !matches!(self, Self::NoLock | Self::LostUpdate)
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use redis::Script;
+use tokio::time::Instant;
 
 use super::{
     Answer, Lesson, Source, Store, Who,
@@ -10,9 +11,9 @@ use super::{
     turn::{Seat, Stepped},
 };
 use crate::{
-    domain::{Claim, Problem, Purchase},
+    domain::{Books, Claim, Problem, Purchase},
     gate::Gate,
-    ledger::{Allowance, Decision, Receipt},
+    ledger::{Allowance, Batch, Decision, Recorded, SharedCommits},
     lock::steps::{self, Attempt},
 };
 
@@ -129,9 +130,9 @@ impl Buyer {
         }
     }
 
-    /// Calls `record_orders`, and answers the buyer unless it says to try again.
-    pub async fn record(&self, allowance: Allowance) -> Result<Receipt, Problem> {
-        let (schema, sale) = self.sandbox.books();
+    /// Calls `record_orders`, and answers the buyer unless it says to retry.
+    pub async fn record(&self, allowance: Allowance) -> Result<Recorded, Problem> {
+        let (ledger, sale) = self.sandbox.books();
         let purchase = Purchase {
             buyer: self.name.parse().expect("a letter is a name"),
             quantity: self.wanted[0]
@@ -140,16 +141,17 @@ impl Buyer {
             key: None,
         };
         self.seat.turn("record_orders").await;
-        let receipt = schema.ledger.record(sale, allowance, &[purchase]).await?;
+        let batch = Batch::new(sale, allowance, vec![purchase], Instant::now() + LEASE);
+        let recorded = SharedCommits::new(ledger).commit(batch).await?;
 
-        let (outcome, meaning) = match &receipt.decisions[0] {
+        let (outcome, meaning) = match &recorded.decisions[0] {
             Decision::Created(_) => ("created", "order written"),
-            _ if receipt.guard_refusals > 0 => ("sold_out", "the guard refuses"),
+            _ if recorded.guard_refusals > 0 => ("sold_out", "the guard refuses"),
             Decision::Refused(problem) => (problem.code(), "no unit is left"),
-            _ if receipt.outdated => ("try_again", "out of date"),
-            _ => ("try_again", "a unit is unsold"),
+            _ if recorded.outdated => ("retry", "out of date"),
+            _ => ("retry", "a unit is unsold"),
         };
-        match &receipt.decisions[0] {
+        match &recorded.decisions[0] {
             Decision::Created(order) => self.seat.tell(Answer::Bought(order.quantity.get())),
             Decision::Refused(_) => self.seat.tell(Answer::SoldOut),
             _ => {}
@@ -159,26 +161,25 @@ impl Buyer {
             Allowance::AtVersion { units, version } => format!("{units} at version {version}"),
             _ => "0".into(),
         };
-        let epoch = receipt.epoch.map(|epoch| format!(", epoch {epoch}"));
+        let epoch = recorded.epoch.map(|epoch| format!(", epoch {epoch}"));
         let reply = format!("{outcome}{}", epoch.unwrap_or_default());
         self.seat.note(Store::Postgres.exchange(
             format!("record_orders {grounds}"),
             reply,
             meaning,
         ));
-        Ok(receipt)
+        Ok(recorded)
     }
 
     /// Records what the gate gave, or asks why it gave nothing.
-    pub async fn record_claim(&self, claim: Option<Claim>) -> Result<Receipt, Problem> {
-        self.record(claim.map_or(Allowance::Nothing, Allowance::Claimed))
-            .await
+    pub async fn record_claim(&self, claim: Option<Claim>) -> Result<Recorded, Problem> {
+        self.record(claim.into()).await
     }
 
     pub async fn version_and_stock(&self) -> Result<(i64, i64), Problem> {
-        let (schema, sale) = self.sandbox.books();
+        let (ledger, sale) = self.sandbox.books();
         self.seat.turn("SELECT").await;
-        let (version, left) = schema.ledger.version_and_stock(&sale.id).await?;
+        let (version, left) = ledger.version_and_stock(&sale.id).await?;
         self.seat.note(Store::Postgres.exchange(
             "SELECT version, stock - sold",
             format!("{version} {left}"),
@@ -187,17 +188,20 @@ impl Buyer {
         Ok((version, left))
     }
 
-    /// The two steps of the shop's `rebuild`.
+    /// The two steps of the keeper's `rebuild`.
     pub async fn rebuild(&self, seen: i64) -> Done {
-        let (schema, sale) = self.sandbox.books();
+        let (ledger, sale) = self.sandbox.books();
         let command = format!("raise_epoch {seen}");
         self.seat.turn("raise_epoch").await;
-        let Some((mut books, _)) = schema.ledger.raise_epoch(&sale.id, seen, false).await? else {
+        let Some(raised) = ledger.raise_epoch(&sale.id, seen, false).await? else {
             self.seat
                 .note(Store::Postgres.exchange(command, "no row", "already raised"));
             return Ok(());
         };
-        books.epoch = seen + 1;
+        let books = Books {
+            epoch: seen + 1,
+            ..raised.books
+        };
         self.sandbox.number_epoch(books.epoch).await?;
         let reply = format!("epoch {}, sold {}", books.epoch, books.sold);
         self.seat
@@ -207,6 +211,6 @@ impl Buyer {
 }
 
 /// Whether the ledger left the purchase undecided.
-pub fn must_try_again(receipt: &Receipt) -> bool {
-    receipt.decisions[0] == Decision::TryAgain
+pub fn must_retry(recorded: &Recorded) -> bool {
+    recorded.decisions[0] == Decision::Retry
 }

@@ -42,9 +42,9 @@ pub use text::{Line, Listing, Text};
 use crate::{
     connection::Connection,
     domain::{Busy, Problem},
+    ledger::Ledger,
 };
 use sandbox::Sandbox;
-use schema::Schema;
 
 /// With more, a class's first steps would only wait for more new connections to Postgres.
 const PLAYS_AT_ONCE: usize = 2;
@@ -58,7 +58,7 @@ struct Shared {
     redis: Connection,
     database_url: String,
     /// Made on first use, because most servers with a lab only ever run races.
-    schema: OnceCell<Schema>,
+    ledger: OnceCell<Ledger>,
     runtime: Handle,
     room: Semaphore,
     findings: HashMap<(&'static str, Side), OnceCell<Findings>>,
@@ -72,7 +72,7 @@ impl Lab {
         Self(Arc::new(Shared {
             redis,
             database_url: database_url.into(),
-            schema: OnceCell::new(),
+            ledger: OnceCell::new(),
             runtime: Handle::current(),
             room: Semaphore::new(PLAYS_AT_ONCE),
             findings: searches.collect(),
@@ -88,12 +88,12 @@ impl Lab {
         reading: Reading,
     ) -> Result<Outcome, Problem> {
         let redis = self.0.redis.clone();
-        let schema = match lesson.variant(side).ledger {
-            Some(_) => Some(self.schema().await?.clone()),
+        let ledger = match lesson.variant(side).ledger {
+            Some(_) => Some(self.ledger().await?.clone()),
             None => None,
         };
         self.run_to_completion(async move {
-            let sandbox = Sandbox::open(redis, schema, lesson, side).await?;
+            let sandbox = Sandbox::open(redis, ledger, lesson, side).await?;
             play::run(sandbox, lesson, side, &schedule, reading).await
         })
         .await
@@ -124,8 +124,8 @@ impl Lab {
         task.await.expect("the lab's work does not panic")
     }
 
-    async fn schema(&self) -> Result<&Schema, Problem> {
-        let open = || Schema::open(&self.0.database_url);
-        self.0.schema.get_or_try_init(open).await
+    async fn ledger(&self) -> Result<&Ledger, Problem> {
+        let open = || schema::open(&self.0.database_url);
+        self.0.ledger.get_or_try_init(open).await
     }
 }

@@ -75,7 +75,7 @@ impl Lab {
         let mut class = self.class();
         let stores = Stores {
             redis: self.0.redis.clone(),
-            ledger: self.schema().await?.ledger.clone(),
+            ledger: self.ledger().await?.clone(),
         };
         self.run_to_completion(async move {
             if !class.begin_release().await? {

@@ -9,13 +9,13 @@ use uuid::Uuid;
 use super::{
     Exchange, Lesson, Side, Store, Who,
     scene::{InLedger, InRedis, Lock},
-    schema::Schema,
     source,
 };
 use crate::{
     connection::Connection,
     domain::{Books, Missing, NewSale, Problem, Sale, SaleId, Strategy},
     gate::Gate,
+    ledger::Ledger,
     lock::steps,
 };
 
@@ -29,7 +29,7 @@ pub struct Sandbox {
     pub redis: Connection,
     /// One for each server.
     pub mutexes: [Mutex<()>; 3],
-    books: Option<(Schema, Sale)>,
+    books: Option<(Ledger, Sale)>,
     gate: Gate,
     has_lock: bool,
     has_replica: bool,
@@ -44,6 +44,8 @@ pub fn new_sale(stock: i64, strategy: Strategy, guard: bool) -> NewSale {
         listed: false,
         strategy,
         guard: Some(guard),
+        // A batch would line its buyers up, whatever the strategy.
+        batch: Some(false),
         ..NewSale::new(name, stock.try_into().expect("the lab's stocks are small"))
     }
 }
@@ -51,7 +53,7 @@ pub fn new_sale(stock: i64, strategy: Strategy, guard: bool) -> NewSale {
 impl Sandbox {
     pub async fn open(
         redis: Connection,
-        schema: Option<Schema>,
+        ledger: Option<Ledger>,
         lesson: &Lesson,
         side: Side,
     ) -> Result<Self, Problem> {
@@ -68,10 +70,10 @@ impl Sandbox {
             has_replica: lesson.faults.failovers > 0,
         };
 
-        if let Some(schema) = schema {
-            schema.ledger.create_sale(&terms).await?;
-            let sale = schema.ledger.sales(slice::from_ref(&terms.id)).await?.pop();
-            sandbox.books = Some((schema, sale.ok_or(Problem::NotFound(Missing::Sale))?));
+        if let Some(ledger) = ledger {
+            ledger.create_sale(&terms).await?;
+            let sale = ledger.sales(slice::from_ref(&terms.id)).await?.pop();
+            sandbox.books = Some((ledger, sale.ok_or(Problem::NotFound(Missing::Sale))?));
         }
         if strategy.has_gate() {
             sandbox.number_epoch(1).await?;
@@ -94,8 +96,8 @@ impl Sandbox {
         let keys = ["stock", "gate", "lock", "replica"].map(|part| self.key(part));
         let mut redis = self.redis.clone();
         let removed = cmd("DEL").arg(&keys[..]).exec_async(&mut redis).await;
-        if let Some((schema, _)) = &self.books {
-            schema.ledger.delete_sale(&self.id).await?;
+        if let Some((ledger, _)) = &self.books {
+            ledger.delete_sale(&self.id).await?;
         }
         Ok(removed?)
     }
@@ -104,18 +106,18 @@ impl Sandbox {
         format!("seckill:{{{}}}:{part}", self.id)
     }
 
-    pub fn books(&self) -> (&Schema, &Sale) {
-        let (schema, sale) = self.books.as_ref().expect("the variant has a ledger");
-        (schema, sale)
+    pub fn books(&self) -> (&Ledger, &Sale) {
+        let (ledger, sale) = self.books.as_ref().expect("the variant has a ledger");
+        (ledger, sale)
     }
 
     /// The shop's epochs are clock times, and it leaves a young one alone. The lab counts them
     /// 1, 2, 3 instead, so that a play does not depend on when or how fast it runs.
     pub async fn number_epoch(&self, epoch: i64) -> Result<(), Problem> {
-        if let Some((schema, _)) = &self.books {
-            let update = sqlx::query("update sales set epoch = $2 where id = $1");
+        if let Some((ledger, _)) = &self.books {
+            let update = sqlx::query_as("update sales set epoch = $2 where id = $1");
             let update = update.bind(&self.id).bind(epoch);
-            update.execute(&schema.sql).await?;
+            ledger.write::<()>(update).await?;
         }
         Ok(())
     }
@@ -144,7 +146,7 @@ impl Sandbox {
     }
 
     pub async fn look_at_ledger(&self) -> Result<Option<InLedger>, Problem> {
-        let Some((schema, _)) = &self.books else {
+        let Some((ledger, _)) = &self.books else {
             return Ok(None);
         };
         let query = sqlx::query_as(
@@ -152,7 +154,7 @@ impl Sandbox {
                     (select coalesce(sum(quantity), 0)::bigint from orders where sale_id = $1) as units_sold
              from sales where id = $1",
         );
-        Ok(Some(query.bind(&self.id).fetch_one(&schema.sql).await?))
+        Ok(ledger.read(query.bind(&self.id)).await?.pop())
     }
 
     /// Lets a whole lease go by, in which these buyers' watchdogs run.

@@ -21,7 +21,7 @@ pub(super) use source;
 
 pub const NO_LOCK: Source = source!("src/strategy/no_lock.rs");
 pub const REDIS_LOCK: Source = source!("src/strategy/redis_lock.rs");
-pub const RECORD_ORDERS: Source = source!("migrations/0002_record_orders.sql");
+pub const RECORD_ORDERS: Source = source!("src/ledger/sql/record_orders.sql");
 pub const INSPECT: Source = source!("lua/lock/inspect.lua");
 pub const SETNX_THEN_EXPIRE: Source = source!("lua/lab/setnx_then_expire.lua");
 pub const DELETE_IF_MINE: Source = source!("lua/lab/delete_if_mine.lua");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::query_as;
+use sqlx::{FromRow, Row, postgres::PgRow, query_as};
 
 use super::{Ledger, only, slugs};
 use crate::domain::{Books, Busy, GATE_LIFETIME, Missing, Problem, SaleId};
@@ -10,8 +10,26 @@ use crate::domain::{Books, Busy, GATE_LIFETIME, Missing, Problem, SaleId};
 /// Seconds without a sale after which the sweeper may stop looking at a gate.
 const QUIET_AFTER: i64 = 15;
 
+/// What a gate's keeper needs to know.
+#[derive(Clone, FromRow)]
+pub struct GateCheck {
+    #[sqlx(flatten)]
+    pub books: Books,
+    pub guard: bool,
+    /// Whether the sweeper is watching a sale that nobody has bought from lately.
+    pub has_gone_quiet: bool,
+}
+
+#[derive(FromRow)]
+pub struct Raised {
+    #[sqlx(flatten)]
+    pub books: Books,
+    /// False for an idle sale, whose gate is expected to disappear.
+    pub is_repair: bool,
+}
+
 /// A sale's figures for an audit. Units are summed over the orders, not taken from a running total.
-#[derive(sqlx::FromRow)]
+#[derive(FromRow)]
 pub struct Tally {
     pub stock: i64,
     pub units_sold: i64,
@@ -19,37 +37,35 @@ pub struct Tally {
     pub lowest_stock: i64,
     pub guard_refusals: i64,
     pub rebuilds: i64,
-    pub has_gate: bool,
+    /// If the sale has a gate.
+    pub epoch: Option<i64>,
+    pub returned: i64,
     /// Whether the gate should be in Redis now: that of an idle sale expires.
     pub expects_gate: bool,
 }
 
 impl Ledger {
-    /// The books of those of the sales that have a gate.
-    pub async fn books(&self, sales: &[SaleId]) -> Result<Vec<Books>, Problem> {
+    /// For those of the sales that have a gate, in any order.
+    pub async fn gate_checks(&self, sales: &[SaleId]) -> Result<Vec<GateCheck>, Problem> {
         let query = query_as(
-            "select id, epoch, stock, sold, returned from sales where id = any ($1) and epoch is not null",
+            "select id, epoch, stock, sold, returned, guard,
+                    watched and extract(epoch from now() - active_at) > $2 as has_gone_quiet
+             from sales where id = any ($1) and epoch is not null",
         );
-        self.read(query.bind(slugs(sales))).await
+        self.read(query.bind(slugs(sales)).bind(QUIET_AFTER)).await
     }
 
-    /// The books of every sale whose gate was used lately, and whether it has since gone quiet.
-    pub async fn watched_books(&self) -> Result<Vec<(Books, bool)>, Problem> {
-        let query = query_as(
-            "select id, epoch, stock, sold, returned, extract(epoch from now() - active_at) > $1 as flag
-             from sales where watched",
-        );
-        Ok(self
-            .read(query.bind(QUIET_AFTER))
-            .await?
-            .into_iter()
-            .map(Flagged::split)
-            .collect())
+    /// The sales whose gates were used lately.
+    pub async fn watched_sales(&self) -> Result<Vec<SaleId>, Problem> {
+        let ids = self.read(query_as("select id from sales where watched"));
+        Ok(ids.await?.into_iter().map(|(id,)| id).collect())
     }
 
+    /// Has the sweepers look at a sale's gate, unless the sale is locked.
     pub async fn watch(&self, sale: &SaleId) -> Result<(), Problem> {
         let update = query_as(
-            "update sales set watched = true, active_at = now() where id = $1 and not watched",
+            "update sales set watched = true where id = (
+                 select id from sales where id = $1 and not watched for no key update skip locked)",
         );
         self.write::<()>(update.bind(sale)).await.map(drop)
     }
@@ -66,44 +82,28 @@ impl Ledger {
             .map(drop)
     }
 
-    /// Voids all claims by starting a new epoch. Returns the books to build the gate from, and
-    /// whether this is a repair: an idle sale's gate is expected to disappear.
-    ///
-    /// Returns `None` if the epoch is no longer the one `seen`, or so young that another server is
-    /// probably building its gate; and for a repair that would hide what an unguarded sale did.
+    /// Voids all claims by starting a new epoch, and returns the books to build the gate from.
+    /// `sql/raise_epoch.sql` says when it declines.
     pub async fn raise_epoch(
         &self,
         sale: &SaleId,
         seen: i64,
         gate_missing: bool,
-    ) -> Result<Option<(Books, bool)>, Problem> {
-        let update = query_as(
-            "with due as (
-                 select id, not $3 or extract(epoch from now() - active_at) < $4 as repair from sales
-                 where id = $1 and epoch = $2 and abs(next_epoch(0) - epoch) > 500
-                 for no key update)
-             update sales s
-             set epoch = next_epoch(epoch), rebuilds = rebuilds + repair::int,
-                 watched = true, active_at = now()
-             from due where s.id = due.id and (guard or not repair)
-             returning s.id, epoch, stock, sold, returned, repair as flag",
-        );
-        let mut rows = self
-            .write(
-                update
-                    .bind(sale)
-                    .bind(seen)
-                    .bind(gate_missing)
-                    .bind(GATE_LIFETIME),
-            )
-            .await?;
-        Ok(rows.pop().map(Flagged::split))
+    ) -> Result<Option<Raised>, Problem> {
+        let raising = self.with_row(sale, |wait| async move {
+            let call =
+                query_as("select (raised).*, is_repair from raise_epoch($1, $2, $3, $4, $5)");
+            let call = call.bind(wait).bind(sale).bind(seen).bind(gate_missing);
+            let mut rows = self.write::<MaybeRaised>(call.bind(GATE_LIFETIME)).await?;
+            Ok(rows.pop())
+        });
+        Ok(raising.await?.0)
     }
 
     /// This reads all the sale's orders, so the caller says how long it may take.
     pub async fn tally(&self, sale: &SaleId, limit: Duration) -> Result<Tally, Problem> {
         let query = query_as(
-            "select stock, lowest_stock, guard_refusals, rebuilds, totals.*, epoch is not null as has_gate,
+            "select stock, lowest_stock, guard_refusals, rebuilds, totals.*, epoch, returned,
                     epoch is not null and extract(epoch from now() - active_at) < $2 as expects_gate
              from sales, lateral (
                  select coalesce(sum(units), 0)::bigint as units_sold,
@@ -113,26 +113,17 @@ impl Ledger {
              ) as totals
              where id = $1",
         );
-        let rows = self
-            .reading
-            .run(query.bind(sale).bind(GATE_LIFETIME), limit)
-            .await;
-        only(
-            rows.map_err(|_| Problem::Busy(Busy::AuditTooSlow))?,
-            Missing::Sale,
-        )
+        let rows = self.read_within(limit, query.bind(sale).bind(GATE_LIFETIME));
+        let rows = rows.await.map_err(|_| Problem::Busy(Busy::AuditTooSlow))?;
+        only(rows, Missing::Sale)
     }
 }
 
-#[derive(sqlx::FromRow)]
-struct Flagged {
-    #[sqlx(flatten)]
-    books: Books,
-    flag: bool,
-}
+struct MaybeRaised(Option<Raised>);
 
-impl Flagged {
-    fn split(self) -> (Books, bool) {
-        (self.books, self.flag)
+impl FromRow<'_, PgRow> for MaybeRaised {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let epoch: Option<i64> = row.try_get("epoch")?;
+        epoch.map(|_| Raised::from_row(row)).transpose().map(Self)
     }
 }

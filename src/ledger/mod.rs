@@ -1,116 +1,133 @@
-//! The shop's SQL. Postgres holds the truth about every sale and order.
+//! The shop's SQL. Postgres has the truth about every sale and order.
 //!
-//! Each method is one statement, so a server that freezes or dies never keeps a row locked.
+//! Each change is one statement, so a server that freezes or dies never keeps a row locked. The
+//! tables are in `migrations/`, and the functions in `sql/`.
 
+mod address;
+mod batch;
 mod books;
+mod clock;
+mod connector;
+mod holds;
 mod orders;
 mod pool;
 mod record;
+mod row_lock;
 mod sales;
+mod setup;
+mod shared_commits;
+mod statement;
 mod stats;
 mod storefront;
+mod transaction;
+mod warnings;
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
-use tokio::time::timeout;
+use sqlx::{PgConnection, query_as};
+use tokio::sync::Semaphore;
 
-pub use books::Tally;
-pub use orders::Closing;
-pub use record::{Allowance, Decision, Entry, Receipt};
-pub use stats::{Count, Kind, StatsRow};
-pub use storefront::NamedOrder;
-
-use self::pool::{LOGIN_TIMEOUT, Pool, Query, Row, UNAVAILABLE};
+pub use self::{
+    batch::{Allowance, Batch, Decision, Recorded},
+    books::GateCheck,
+    holds::{Closing, Expiry},
+    setup::OpenError,
+    shared_commits::{SaleWrite, SharedCommits, Tried},
+    stats::{Count, Kind, StatsRow},
+    storefront::NamedOrder,
+};
+use self::{
+    clock::Clock,
+    connector::{Access, Connector},
+    pool::Pool,
+    row_lock::Waiters,
+};
 use crate::domain::{Missing, Problem, SaleId};
 
-/// Above the `lock_timeout` of the SQL functions, whose failure at least has a known outcome.
-const QUERY_TIMEOUT: Duration = Duration::from_millis(2500);
+/// Connections for everything that a purchase or a payment needs, and for the other writes.
+const WRITING_CONNECTIONS: usize = 10;
+/// These are apart, so that no amount of browsing keeps a purchase from a connection.
+const PAGE_CONNECTIONS: usize = 6;
 
 /// A cheap handle.
 #[derive(Clone)]
 pub struct Ledger {
-    /// Apart, so that no amount of browsing keeps a purchase from a connection.
-    reading: Pool,
-    writing: Pool,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("DATABASE_URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")]
-    Address,
-    #[error("cannot reach Postgres at {address}: {cause}. Start it, or correct DATABASE_URL")]
-    Unreachable { address: String, cause: String },
-    #[error("cannot set up the tables in Postgres: {0}")]
-    Migration(sqlx::migrate::MigrateError),
+    writing: Arc<Pool>,
+    pages: Arc<Pool>,
+    /// One of the two above.
+    reading: Arc<Pool>,
+    /// If set, every statement is confined to this schema.
+    schema: Option<&'static str>,
+    waiters: Arc<Waiters>,
+    /// Any visitor can change a nickname, so only one connection at a time does that.
+    renaming: Arc<Semaphore>,
+    clock: Arc<Clock>,
 }
 
 impl Ledger {
     /// Connects, and brings the tables up to date.
     pub async fn open(url: &str) -> Result<Self, OpenError> {
-        let (ledger, mut first) = Self::connect(url).await?;
-        sqlx::migrate!()
-            .run(&mut first)
-            .await
-            .map_err(OpenError::Migration)?;
-        Ok(ledger)
+        Self::open_and_migrate(url, None).await
+    }
+
+    /// The same for a second set of tables, in `schema`, whose commits need not survive a crash.
+    /// The handle cannot reach any other table.
+    pub async fn open_scratch(url: &str, schema: &'static str) -> Result<Self, OpenError> {
+        Self::open_and_migrate(url, Some(schema)).await
     }
 
     /// Connects to tables that a server has already made.
     pub async fn open_existing(url: &str) -> Result<Self, OpenError> {
-        Ok(Self::connect(url).await?.0)
+        let (ledger, mut first) = Self::connect(url, Access::Read, None).await?;
+        setup::check_not_newer(&mut first).await?;
+        Ok(ledger)
     }
 
-    async fn connect(url: &str) -> Result<(Self, PgConnection), OpenError> {
-        let url = url.trim();
-        let options = url
-            .parse::<PgConnectOptions>()
-            .ok()
-            .filter(|_| url.starts_with("postgres"));
-        let options = options
-            .ok_or(OpenError::Address)?
-            .disable_statement_logging();
-        let unreachable = |cause: String| OpenError::Unreachable {
-            address: format!("{}:{}", options.get_host(), options.get_port()),
-            cause,
+    async fn open_and_migrate(url: &str, schema: Option<&'static str>) -> Result<Self, OpenError> {
+        let (ledger, mut first) = Self::connect(url, Access::Write, schema).await?;
+        setup::migrate(&mut first, schema).await?;
+        Ok(ledger)
+    }
+
+    async fn connect(
+        url: &str,
+        access: Access,
+        schema: Option<&'static str>,
+    ) -> Result<(Self, PgConnection), OpenError> {
+        let connector = Arc::new(Connector::new(url.parse()?));
+        let mut first = setup::check(&connector, access).await?.connection;
+        let pages = Pool::new(connector.clone(), Access::Read, PAGE_CONNECTIONS);
+        let ledger = Self {
+            writing: Pool::new(connector, Access::Write, WRITING_CONNECTIONS),
+            reading: pages.clone(),
+            pages,
+            schema,
+            waiters: Arc::default(),
+            renaming: Semaphore::new(1).into(),
+            clock: Clock::read(&mut first).await?.into(),
         };
-        // A pool would hide the cause of a failure behind its own time-out.
-        let first = timeout(LOGIN_TIMEOUT, options.connect()).await;
-        let first = first.map_err(|_| unreachable("no answer".into()))?;
-        let first = first.map_err(|error| unreachable(error.to_string()))?;
-        Ok((
-            Self {
-                reading: Pool::new(options.clone()),
-                writing: Pool::new(options),
-            },
-            first,
-        ))
+        Ok((ledger, first))
     }
 
-    pub async fn ping(&self) -> Result<(), Problem> {
-        self.read::<(i32,)>(sqlx::query_as("select 1"))
-            .await
-            .map(drop)
+    /// A handle for the purchase path, whose reads never queue behind those of the pages.
+    pub fn for_selling(&self) -> Self {
+        let reading = self.writing.clone();
+        Self {
+            reading,
+            ..self.clone()
+        }
+    }
+
+    /// Fails unless an order could be written now. It locks and writes nothing.
+    pub async fn check_writable(&self) -> Result<(), Problem> {
+        let probe = query_as("select from cookie_secret where false for update");
+        self.for_selling().read::<()>(probe).await.map(drop)
     }
 
     pub async fn cookie_secret(&self) -> Result<String, Problem> {
-        let rows = self
-            .read::<(String,)>(sqlx::query_as("select secret from cookie_secret"))
-            .await?;
-        Ok(only(rows, Missing::File)?.0)
-    }
-
-    /// Runs a query that changes nothing. Any failure is `Busy`.
-    async fn read<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
-        self.reading
-            .run(query, QUERY_TIMEOUT)
-            .await
-            .map_err(|_| UNAVAILABLE)
-    }
-
-    /// Runs and commits a query. A failure is `Busy` only if it certainly changed nothing.
-    async fn write<T: Row>(&self, query: Query<'_, T>) -> Result<Vec<T>, Problem> {
-        self.writing.run(query, QUERY_TIMEOUT).await
+        let secret = query_as("select secret from cookie_secret");
+        let (secret,) = self.read(secret).await?.remove(0);
+        Ok(secret)
     }
 }
 

@@ -1,192 +1,125 @@
-//! Turns a batch of purchases into orders, in one call and one commit.
+//! The call to `sql/record_orders.sql`: lays batches of purchases out as its arguments, and reads
+//! its answer. Every decision is made there.
 
-use std::{collections::HashMap, hash::Hash};
+use std::{collections::HashMap, hash::Hash, sync::Arc};
 
-use sqlx::{Postgres, QueryBuilder};
+use sqlx::{Encode, Postgres, QueryBuilder, Type};
+use tokio::time::Instant;
+use tracing::{Instrument, info_span};
 use uuid::Uuid;
 
-use super::{Ledger, UNAVAILABLE};
-use crate::domain::{Claim, Key, Missing, Order, Problem, Purchase, Sale, SaleId, Status, Time};
-
-/// How many units a batch may have, and on what grounds.
-#[derive(Clone, Copy, Debug)]
-pub enum Allowance {
-    /// None. The ledger only looks for repeats, and gives each refusal its true reason.
-    Nothing,
-    /// Those that the gate gave, unless it has been rebuilt since.
-    Claimed(Claim),
-    /// These, if the sale is still at this version.
-    AtVersion { units: i64, version: i64 },
-    /// Whatever is left once the call holds the sale's row lock.
-    WhatIsLeft,
-}
-
-impl Allowance {
-    /// `None` is all that are left.
-    fn units(self) -> Option<i64> {
-        match self {
-            Self::Nothing => Some(0),
-            Self::Claimed(Claim { units, .. }) | Self::AtVersion { units, .. } => Some(units),
-            Self::WhatIsLeft => None,
-        }
-    }
-}
-
-/// One sale's batch, on its way to the ledger.
-pub struct Entry {
-    sale: SaleId,
-    /// Tells the sale from a later one of the same name.
-    sale_created_at: Time,
-    allowance: Allowance,
-    purchases: Vec<Purchase>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Decision {
-    Created(Order),
-    /// The buyer's key has already made this order.
-    Repeat(Uuid),
-    Refused(Problem),
-    /// The units exist, but the allowance did not cover them.
-    TryAgain,
-}
-
-#[derive(Debug)]
-pub struct Receipt {
-    /// One for each purchase, in order.
-    pub decisions: Vec<Decision>,
-    /// The allowance was void: its epoch or version is no longer the sale's.
-    pub outdated: bool,
-    /// Claimed units that were not sold.
-    pub unused: i64,
-    pub guard_refusals: i64,
-    /// The sale's epoch, if it has a gate, and the units ever returned to it.
-    pub epoch: Option<i64>,
-    pub returned: i64,
-}
+use super::{
+    Allowance, Batch, Decision, Ledger, Recorded, SaleWrite, Tried, statement::QUERY_TIMEOUT,
+};
+use crate::{
+    batch::Limits,
+    domain::{Key, Missing, Order, Problem, Purchase, Status, Time},
+};
 
 #[derive(sqlx::FromRow)]
-struct Recorded {
-    position: i32,
-    outcomes: Vec<Outcome>,
-    order_ids: Vec<Option<Uuid>>,
-    first_number: i64,
-    ordered_at: Time,
-    held_until: Time,
+struct RecordedRow {
+    decisions: Option<Vec<String>>,
+    repeated_orders: Option<String>,
+    first_number: Option<i64>,
+    decided_at: Time,
+    held_until: Option<Time>,
     outdated: bool,
-    unused: i64,
+    units_returned: i64,
     guard_refused: i64,
     sale_epoch: Option<i64>,
-    sale_returned: i64,
 }
 
-#[derive(Clone, Copy, sqlx::Type)]
-#[sqlx(type_name = "outcome", rename_all = "snake_case")]
-enum Outcome {
-    Created,
-    Repeat,
-    NotStarted,
-    Ended,
-    LimitReached,
-    SoldOut,
-    NotEnoughStock,
-    TryAgain,
-}
+impl SaleWrite for Batch {
+    type Done = Recorded;
 
-impl Ledger {
-    /// [`Self::record_all`] for one sale.
-    pub async fn record(
-        &self,
-        sale: &Sale,
-        allowance: Allowance,
-        purchases: &[Purchase],
-    ) -> Result<Receipt, Problem> {
-        let entry = Entry::new(sale, allowance, purchases);
-        self.record_all(&[entry]).await.remove(0)
-    }
+    const LIMITS: Limits = Limits {
+        size: 256,
+        at_once: 2,
+    };
 
-    /// Records the entries of any sales with one statement and one commit, and answers for each.
-    ///
-    /// Never repeat a call with the same claim: its unused units would be returned twice.
-    pub async fn record_all(&self, entries: &[Entry]) -> Vec<Result<Receipt, Problem>> {
-        // Everyone locks sales in the order of their names, so nobody deadlocks.
-        let mut by_sale = Vec::from_iter(entries.iter().zip(0..));
-        by_sale.sort_by_key(|(entry, _)| entry.sale.as_str());
-        let mut calls = QueryBuilder::new("");
-        for (done, (entry, position)) in by_sale.into_iter().enumerate() {
-            calls.push(if done > 0 { " union all " } else { "" });
-            entry.push_call(&mut calls, position);
-        }
-
-        let rows = match self.write::<Recorded>(calls.build_query_as()).await {
-            Ok(rows) => rows,
-            Err(problem) => return entries.iter().map(|it| Err(it.failed(&problem))).collect(),
-        };
-        let mut receipts = Vec::from_iter(
-            entries
-                .iter()
-                .map(|_| Err(Problem::NotFound(Missing::Sale))),
-        );
-        for recorded in rows {
-            let position = recorded.position as usize;
-            receipts[position] = Ok(receipt(recorded, &entries[position]));
-        }
-        receipts
+    async fn commit(
+        ledger: &Ledger,
+        batches: &[Arc<Self>],
+        wait: bool,
+    ) -> Result<Vec<Tried<Recorded>>, Problem> {
+        let (sales, mut call) = call(ledger, batches, wait);
+        let writing = ledger.write::<RecordedRow>(call.build_query_as());
+        let span = info_span!("record_orders", sales = sales.join(" "));
+        let rows = writing.instrument(span).await?;
+        ledger.clock.set(rows[0].decided_at);
+        let answers = rows.into_iter().zip(batches);
+        answers.map(|(row, batch)| row.read(batch)).collect()
     }
 }
 
-impl Entry {
-    pub fn new(sale: &Sale, allowance: Allowance, purchases: &[Purchase]) -> Self {
-        Self {
-            sale: sale.id.clone(),
-            sale_created_at: sale.created_at,
-            allowance,
-            purchases: purchases.to_vec(),
-        }
+/// The batches' sales, and the call.
+fn call<'a>(
+    ledger: &Ledger,
+    batches: &'a [Arc<Batch>],
+    wait: bool,
+) -> (Vec<&'a str>, QueryBuilder<Postgres>) {
+    let (mut sales, mut may_sell, mut slots) = (Vec::new(), Vec::new(), HashMap::new());
+    let (mut batch_sales, mut last_purchases, mut purchases) = (Vec::new(), Vec::new(), Vec::new());
+    for batch in batches {
+        let slot = *slots.entry(&batch.sale).or_insert_with(|| {
+            sales.push(batch.sale.as_str());
+            may_sell.push(false);
+            sales.len() as i32
+        });
+        may_sell[slot as usize - 1] |= batch.allowance.may_sell();
+        purchases.extend(batch.purchases.iter().map(|purchase| (slot, purchase)));
+        batch_sales.push(slot);
+        last_purchases.push(purchases.len() as i32);
     }
+    let gives_up = Instant::now() + QUERY_TIMEOUT;
+    let deadline = |batch: &Arc<Batch>| ledger.clock.time_of(batch.deadline.min(gives_up));
+    let (batches, purchases) = (|| batches.iter(), || purchases.iter());
+    let allowances = || batches().map(|batch| batch.allowance);
+    let same_key = |&(slot, it): &(i32, &'a Purchase)| Some((slot, &it.buyer, it.key.as_ref()?));
 
-    fn push_call(&self, sql: &mut QueryBuilder<Postgres>, position: i32) {
-        let units = self.allowance.units();
-        let (claim, version) = match self.allowance {
-            Allowance::Claimed(claim) => (Some(claim), None),
-            Allowance::AtVersion { version, .. } => (None, Some(version)),
-            Allowance::Nothing | Allowance::WhatIsLeft => (None, None),
-        };
-        let each = || self.purchases.iter();
-        let new_id = if units == Some(0) {
-            Uuid::nil
-        } else {
-            Uuid::now_v7
-        };
+    let mut call = Call(QueryBuilder::new("select * from record_orders(wait => "));
+    call.0.push_bind(wait);
+    call.array("sale_ids", &sales)
+        .array("may_sell", may_sell)
+        .array("batch_sales", batch_sales)
+        .array("sale_created_ats", batches().map(|it| it.sale_created_at))
+        .array("deadlines", batches().map(deadline))
+        .array("allowances", allowances().map(Allowance::units))
+        .array(
+            "claim_epochs",
+            allowances().map(|it| Some(it.claim()?.epoch)),
+        )
+        .array("gate_stocks", allowances().map(|it| Some(it.claim()?.left)))
+        .array("seen_versions", allowances().map(Allowance::version))
+        .array("last_purchases", last_purchases)
+        .array("purchase_sales", purchases().map(|(slot, _)| *slot))
+        .array("ids", batches().flat_map(|batch| &batch.order_ids))
+        .array("buyers", purchases().map(|(_, it)| it.buyer.as_str()))
+        .array(
+            "keys",
+            purchases().map(|(_, it)| it.key.as_ref().map(Key::as_str)),
+        )
+        .array("quantities", purchases().map(|(_, it)| it.quantity.get()))
+        .array(
+            "buyer_slots",
+            first_positions(purchases().map(|(slot, it)| Some((slot, &it.buyer)))),
+        )
+        .array("key_slots", first_positions(purchases().map(same_key)));
+    call.0.push(")");
+    (sales, call.0)
+}
 
-        sql.push("select ").push_bind(position);
-        sql.push(" as position, * from record_orders(");
-        sql.separated(", ")
-            .push_bind(&self.sale)
-            .push_bind(self.sale_created_at)
-            .push_bind(units)
-            .push_bind(claim.map(|claim| claim.epoch))
-            .push_bind(claim.map(|claim| claim.left))
-            .push_bind(version)
-            .push_bind(Vec::from_iter(each().map(|_| new_id())))
-            .push_bind(Vec::from_iter(each().map(|p| p.buyer.as_str())))
-            .push_bind(Vec::from_iter(
-                each().map(|p| p.key.as_ref().map(Key::as_str)),
-            ))
-            .push_bind(Vec::from_iter(each().map(|p| p.quantity.get())))
-            .push_bind(first_positions(each().map(|p| Some(&p.buyer))))
-            .push_bind(first_positions(
-                each().map(|p| Some((&p.buyer, p.key.as_ref()?))),
-            ))
-            .push_unseparated(")");
-    }
+/// A call whose arguments are given by name.
+struct Call(QueryBuilder<Postgres>);
 
-    /// An entry with no right to any unit made no order, whatever became of the commit.
-    fn failed(&self, problem: &Problem) -> Problem {
-        match self.allowance.units() {
-            Some(0) => UNAVAILABLE,
-            _ => problem.clone(),
-        }
+impl Call {
+    fn array<'q, T>(&mut self, name: &str, items: impl IntoIterator<Item = T>) -> &mut Self
+    where
+        Vec<T>: Encode<'q, Postgres> + Type<Postgres>,
+    {
+        self.0.push(", ").push(name).push(" => ");
+        self.0.push_bind(Vec::from_iter(items));
+        self
     }
 }
 
@@ -199,39 +132,49 @@ fn first_positions<T: Hash + Eq>(items: impl ExactSizeIterator<Item = Option<T>>
         .collect()
 }
 
-fn receipt(recorded: Recorded, entry: &Entry) -> Receipt {
-    let mut number = recorded.first_number - 1;
-    let answers = recorded.outcomes.into_iter().zip(recorded.order_ids);
-    let decisions = answers
-        .zip(&entry.purchases)
-        .map(|((outcome, id), purchase)| match outcome {
-            Outcome::Created => {
-                number += 1;
-                Decision::Created(Order {
-                    id: id.expect("a new order has an id"),
-                    sale_id: entry.sale.clone(),
-                    number,
-                    buyer: purchase.buyer.clone(),
-                    quantity: purchase.quantity,
-                    status: Status::Reserved,
-                    created_at: recorded.ordered_at,
-                    expires_at: recorded.held_until,
-                })
-            }
-            Outcome::Repeat => Decision::Repeat(id.expect("a repeat names its order")),
-            Outcome::NotStarted => Decision::Refused(Problem::NotStarted),
-            Outcome::Ended => Decision::Refused(Problem::Ended),
-            Outcome::LimitReached => Decision::Refused(Problem::LimitReached),
-            Outcome::SoldOut => Decision::Refused(Problem::SoldOut),
-            Outcome::NotEnoughStock => Decision::Refused(Problem::NotEnoughStock),
-            Outcome::TryAgain => Decision::TryAgain,
-        });
-    Receipt {
-        decisions: decisions.collect(),
-        outdated: recorded.outdated,
-        unused: recorded.unused,
-        guard_refusals: recorded.guard_refused,
-        epoch: recorded.sale_epoch,
-        returned: recorded.sale_returned,
+impl RecordedRow {
+    fn read(self, batch: &Batch) -> Result<Tried<Recorded>, Problem> {
+        let Some(words) = &self.decisions else {
+            return Ok(Tried::Skipped(batch.sale.clone()));
+        };
+        let repeated = self.repeated_orders.as_deref().unwrap_or("[]");
+        // An order is missing only if its sale was deleted while the call ran.
+        let repeated: Vec<Option<Order>> = serde_json::from_str(repeated).map_err(|error| {
+            crate::logs::store_failed("Postgres", &error);
+            Problem::OutcomeUnknown
+        })?;
+        let (mut repeated, mut numbers) = (repeated.into_iter(), self.first_number.unwrap_or(0)..);
+        let purchases = batch.purchases.iter().zip(&batch.order_ids);
+
+        let decide = |(word, (purchase, &id)): (&String, (&Purchase, &Uuid))| match word.as_str() {
+            "created" => Decision::Created(Order {
+                id,
+                sale_id: batch.sale.clone(),
+                number: numbers.next().expect("the range has no end"),
+                buyer: purchase.buyer.clone(),
+                quantity: purchase.quantity,
+                status: Status::Reserved,
+                created_at: self.decided_at,
+                expires_at: self.held_until.expect("a sale has a hold time"),
+            }),
+            "repeat" => repeated
+                .next()
+                .flatten()
+                .map_or(Decision::Retry, Decision::Repeat),
+            "gone" => Decision::Refused(Problem::NotFound(Missing::Sale)),
+            "not_started" => Decision::Refused(Problem::NotStarted),
+            "ended" => Decision::Refused(Problem::Ended),
+            "limit_reached" => Decision::Refused(Problem::LimitReached),
+            "sold_out" => Decision::Refused(Problem::SoldOut),
+            "not_enough_stock" => Decision::Refused(Problem::NotEnoughStock),
+            _ => Decision::Retry,
+        };
+        Ok(Tried::Done(Recorded {
+            decisions: words.iter().zip(purchases).map(decide).collect(),
+            outdated: self.outdated,
+            units_returned: self.units_returned,
+            guard_refusals: self.guard_refused,
+            epoch: self.sale_epoch,
+        }))
     }
 }

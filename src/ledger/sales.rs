@@ -1,18 +1,23 @@
 //! Creating, changing and reading sales.
 
+use std::time::Duration;
+
 use sqlx::query_as;
 
 use super::{Ledger, only, slugs};
 use crate::domain::{Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
+
+/// Enough for some millions of orders.
+const DELETE_TIMEOUT: Duration = Duration::from_secs(120);
 
 impl Ledger {
     pub async fn create_sale(&self, sale: &NewSale) -> Result<(), Problem> {
         let insert = query_as(
             "insert into sales (id, name, price_cents, usual_price_cents, picture, listed, strategy,
                                 guard, per_buyer_limit, hold_seconds, starts_at, ends_at,
-                                stock, lowest_stock, epoch, watched)
+                                stock, lowest_stock, epoch, watched, batch)
              values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, coalesce($11, least(now(), $12)), $12,
-                     $13, $13, case when $14 then next_epoch(0) end, $14)
+                     $13, $13, case when $14 then next_epoch(0) end, $14, $15)
              on conflict do nothing returning id",
         )
         .bind(&sale.id)
@@ -28,7 +33,8 @@ impl Ledger {
         .bind(sale.starts_at)
         .bind(sale.ends_at)
         .bind(sale.stock)
-        .bind(sale.strategy.has_gate());
+        .bind(sale.strategy.has_gate())
+        .bind(sale.is_batched());
         let created: Vec<(SaleId,)> = self.write(insert).await?;
         if created.is_empty() {
             Err(Problem::SaleExists)
@@ -38,14 +44,19 @@ impl Ledger {
     }
 
     pub async fn change_sale(&self, id: &SaleId, change: &SaleChange) -> Result<(), Problem> {
-        let call = query_as("select change_sale($1, $2, $3, $4, $5, $6)")
-            .bind(id)
-            .bind(&change.name)
-            .bind(change.stock)
-            .bind(change.starts_at)
-            .bind(change.ends_at.is_some())
-            .bind(change.ends_at.flatten());
-        let (outcome,): (String,) = only(self.write(call).await?, Missing::Sale)?;
+        let changing = self.with_row(id, |wait| async move {
+            let call = query_as("select change_sale($1, $2, $3, $4, $5, $6, $7)")
+                .bind(wait)
+                .bind(id)
+                .bind(&change.name)
+                .bind(change.stock)
+                .bind(change.starts_at)
+                .bind(change.ends_at.is_some())
+                .bind(change.ends_at.flatten());
+            let (outcome,): (Option<String>,) = only(self.write(call).await?, Missing::Sale)?;
+            Ok(outcome)
+        });
+        let outcome = changing.await?;
         match outcome.as_str() {
             "changed" => Ok(()),
             "stock_below_sold" => Err(Problem::StockBelowSold),
@@ -56,9 +67,12 @@ impl Ledger {
 
     /// Deletes a sale and its orders, if it is unlisted.
     pub async fn delete_sale(&self, id: &SaleId) -> Result<(), Problem> {
-        self.write::<()>(query_as("select from delete_sale($1)").bind(id))
-            .await
-            .map(drop)
+        let deleting = self.with_row(id, |wait| async move {
+            let call = query_as("select where delete_sale($1, $2)");
+            let done = self.write_within(DELETE_TIMEOUT, call.bind(wait).bind(id));
+            Ok(done.await?.pop())
+        });
+        deleting.await
     }
 
     /// Those of the sales that exist, in any order.

@@ -28,7 +28,7 @@ impl Ledger {
     pub async fn record_stats(&self, second: i64, counts: &[(Kind, Count)]) -> Result<(), Problem> {
         let each = || counts.iter();
         let insert = query_as(
-            "insert into pulse select id, $1, refusal, answers, units, stock - sold
+            "insert into stats select id, $1, refusal, answers, units, stock - sold
              from unnest($2::text[], $3::text[], $4::bigint[], $5::bigint[])
                   as counts (id, refusal, answers, units)
              join sales using (id)",
@@ -49,14 +49,14 @@ impl Ledger {
         last: i64,
     ) -> Result<Vec<StatsRow>, Problem> {
         let rows = query_as(
-            "select * from pulse where sale_id = $1 and second between $2 and $3 order by second",
+            "select * from stats where sale_id = $1 and second between $2 and $3 order by second",
         );
         let first = first.max(sale.created_at.get().as_second());
         self.read(rows.bind(&sale.id).bind(first).bind(last)).await
     }
 
     pub async fn forget_stats(&self, before: i64) -> Result<(), Problem> {
-        let delete = query_as("delete from pulse where second < $1").bind(before);
+        let delete = query_as("delete from stats where second < $1").bind(before);
         self.write::<()>(delete).await.map(drop)
     }
 }

@@ -80,6 +80,7 @@ impl Ledger {
             .bind(nickname),
             None => query_as("delete from nicknames where guest = $1"),
         };
+        let _only_one = self.renaming.acquire().await;
         self.write::<()>(change.bind(guest)).await.map(drop)
     }
 }

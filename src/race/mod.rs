@@ -99,7 +99,7 @@ impl Race {
                 name: self.plan.name_of(lane.strategy).to_owned(),
                 strategy: lane.strategy,
                 guard: lane.guard,
-                batches: self.has.audit.then(|| lane.strategy.batches()),
+                batches: self.has.audit.then(|| lane.strategy.batches_by_default()),
                 rounds: lane.rounds,
                 rounds_oversold: lane.rounds_oversold,
                 speed: lane.stopwatch.speed(),

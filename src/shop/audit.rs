@@ -16,17 +16,19 @@ impl Stores {
     /// Gives up as `Busy` if counting the orders takes longer than `limit`.
     pub async fn audit(&self, sale: &SaleId, limit: Duration) -> Result<Audit, Problem> {
         let tally = self.ledger.tally(sale, limit).await?;
-        let gate = if tally.has_gate {
-            self.gate(sale).read().await?
-        } else {
-            None
+        // Catching up with the returned units first spares the audit a wait for the keeper.
+        let gate = match tally.epoch {
+            Some(epoch) => self.gate(sale).give_back(epoch, tally.returned).await?,
+            None => None,
         };
-        let gate_stock = gate.map(|gate| gate.left);
+        let gate_stock = gate
+            .filter(|gate| Some(gate.epoch) == tally.epoch)
+            .map(|gate| gate.left);
 
         let left = tally.stock - tally.units_sold;
         let verdict = if left < 0 || tally.buyers_over_limit > 0 {
             Verdict::Oversold
-        } else if gate_stock.map_or(!tally.expects_gate, |stock| stock == left) {
+        } else if gate_stock == Some(left) || gate.is_none() && !tally.expects_gate {
             Verdict::Exact
         } else {
             // The sale may be too quiet for the sweeper to be looking.

@@ -1,22 +1,30 @@
-//! One buyer's way through a sale: queue for a turn, and queue again if the answer is not yet known.
+//! One purchase, from the queue to the answer: take, record, answer.
+//!
+//! `web/api/orders.rs` parses the request before this file, and `ledger/sql/record_orders.sql`
+//! decides and commits it.
 
-use std::{sync::Arc, time::Duration};
-
-use tokio::time::{Instant, sleep};
-
-use super::{
-    Shop,
-    lane::{Attempt, Lane},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{Shop, keeper::Keepers};
 use crate::{
-    batch::PATIENCE,
-    domain::{Busy, Order, Problem, Purchase, SaleId},
+    batch::QUEUE_TIMEOUT,
+    domain::{Busy, Order, Problem, Purchase, Sale, SaleId},
+    ledger::{Allowance, Batch, Decision, SharedCommits},
     metrics::METRICS,
+    strategy::{self, Tools},
 };
 
-/// By this try a buyer has waited about a second and a half for units that the ledger has and the
-/// gate has not. No commit takes that long, so they were lost.
-const STARVED: u32 = 20;
+/// With `QUEUE_TIMEOUT`, this bounds the time of every purchase.
+const TURN_TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub enum Bought {
@@ -27,63 +35,117 @@ pub enum Bought {
 
 impl Shop {
     pub async fn buy(&self, sale: &SaleId, purchase: Purchase) -> Result<Bought, Problem> {
-        let answer = self.keep_trying(sale, purchase).await;
+        let answer = self.queue_until_decided(sale, purchase).await;
         self.counter.count(sale, &answer);
-        if let Err(problem) = &answer {
-            METRICS
-                .refusals
-                .get_or_create(&[("code", problem.code())])
-                .inc();
-        }
         answer
     }
 
-    /// The gate may be empty while the ledger is not, because another buyer holds a claim that may
-    /// yet come back. "Sold out" would be a guess, so the buyer waits for that to settle.
-    async fn keep_trying(&self, sale: &SaleId, purchase: Purchase) -> Result<Bought, Problem> {
-        let deadline = Instant::now() + PATIENCE;
-        for tries in 0.. {
-            let attempt = Attempt {
-                purchase: purchase.clone(),
-                starved: tries == STARVED,
-            };
-            match self.lane(sale).await?.attempt(deadline, attempt).await {
-                Ok(Some(answer)) => return answer,
-                Ok(None) => {}
-                // The lane's sale was deleted, and another may have its name by now.
-                Err(Problem::NotFound(_)) => self.close_lane(sale),
-                Err(problem) => return Err(problem),
+    async fn queue_until_decided(
+        &self,
+        sale: &SaleId,
+        purchase: Purchase,
+    ) -> Result<Bought, Problem> {
+        let (deadline, mut pause) = (Instant::now() + QUEUE_TIMEOUT, Duration::from_millis(1));
+        loop {
+            // The sale's queue hands everyone who is waiting in it to `Seller::turn`, below.
+            let queue = self.sellers.queue(sale).await?;
+            match queue.ask_until(deadline, purchase.clone()).await? {
+                Decision::Created(order) => return Ok(Bought::New(order)),
+                Decision::Repeat(order) if order.quantity == purchase.quantity => {
+                    return Ok(Bought::Earlier(order));
+                }
+                Decision::Repeat(_) => return Err(Problem::KeyReused),
+                // The seller's sale was deleted, and another may have its id by now.
+                Decision::Refused(Problem::NotFound(_)) => self.sellers.forget(sale),
+                Decision::Refused(problem) => return Err(problem),
+                // The ledger has units that this turn could not take. Usually another turn has
+                // claimed them, and may yet give them back, so "sold out" would be a guess.
+                Decision::Retry => {}
             }
-            let pause = Duration::from_millis(2u64.saturating_pow(tries).min(100));
             if Instant::now() + pause > deadline {
-                break;
+                return Err(Problem::Busy(Busy::CountingLastUnits));
             }
             sleep(pause).await;
+            pause = (pause * 2).min(MAX_RETRY_PAUSE);
         }
-        Err(Problem::Busy(Busy::CountingLastUnits))
     }
+}
 
-    async fn lane(&self, id: &SaleId) -> Result<Arc<Lane>, Problem> {
-        if let Some(lane) = self.lanes.read().unwrap().get(id) {
-            return Ok(lane.clone());
+/// Sells one sale on this server.
+pub(super) struct Seller {
+    /// As it was at the first purchase. Only the terms that never change are used.
+    pub sale: Sale,
+    pub tools: Tools,
+    pub commits: Arc<SharedCommits<Batch>>,
+    pub keepers: Arc<Keepers>,
+    /// As of the last turn. It spares the gate a crowd that cannot buy. It refuses nobody, because
+    /// the ledger is still asked.
+    pub is_outside_sale_times: AtomicBool,
+}
+
+impl Seller {
+    /// Serves the purchases with one run of the strategy and one call to the ledger.
+    #[tracing::instrument(skip_all, fields(sale = %self.sale.id))]
+    pub async fn turn(self: Arc<Self>, purchases: Vec<Purchase>) -> Result<Vec<Decision>, Problem> {
+        METRICS.batch_size.observe(purchases.len() as f64);
+        let deadline = Instant::now() + TURN_TIMEOUT;
+
+        // Take. Buyers who get nothing still go to the ledger: one may be a winner asking again.
+        let taken = timeout_at(deadline, self.take(&purchases)).await;
+        let taken = taken.unwrap_or(Err(Problem::Busy(Busy::QueueTooSlow)));
+        let allowance = *taken.as_ref().unwrap_or(&Allowance::Nothing);
+
+        // Record. The ledger decides each purchase, and commits the orders before it replies.
+        let batch = Batch::new(&self.sale, allowance, purchases, deadline);
+        let recorded = timeout_at(deadline, self.commits.commit(batch)).await;
+        let recorded = recorded.unwrap_or(Err(Problem::OutcomeUnknown));
+
+        // After anything unusual, the gate may have too few units or too many. Its keeper sees to
+        // that, and nobody waits for it.
+        let is_usual = taken.is_ok()
+            && recorded.as_ref().is_ok_and(|recorded| {
+                recorded.units_returned == 0 && !recorded.decisions.contains(&Decision::Retry)
+            });
+        if !is_usual && self.sale.strategy.has_gate() {
+            self.keepers.wake(&self.sale.id);
         }
-        let sale = self.sale(id).await?;
-        let mut lanes = self.lanes.write().unwrap();
-        Ok(lanes
-            .entry(id.clone())
-            .or_insert_with(|| Arc::new(Lane::open(self, sale)))
-            .clone())
+
+        // Answer. A batch with no right to any unit made no order, whatever became of its commit.
+        let mut recorded = recorded.map_err(|problem| match problem {
+            Problem::OutcomeUnknown if !allowance.may_sell() => Problem::Busy(Busy::Postgres),
+            problem => problem,
+        })?;
+        METRICS
+            .guard_refusals
+            .inc_by(recorded.guard_refusals as u64);
+        let by_the_clock = |decision: &Decision| {
+            matches!(
+                decision,
+                Decision::Refused(Problem::NotStarted | Problem::Ended)
+            )
+        };
+        let is_outside = recorded.decisions.iter().any(by_the_clock);
+        self.is_outside_sale_times.store(is_outside, Relaxed);
+        if let Err(problem) = taken {
+            // The strategy's store has failed, so a retry would only make these buyers wait.
+            let undecided = recorded
+                .decisions
+                .iter_mut()
+                .filter(|it| **it == Decision::Retry);
+            undecided.for_each(|decision| *decision = Decision::Refused(problem.clone()));
+        }
+        Ok(recorded.decisions)
     }
 
-    fn close_lane(&self, id: &SaleId) {
-        self.lanes.write().unwrap().remove(id);
-    }
-
-    /// Closes the lanes that nobody has used since the last call.
-    pub(super) fn close_idle_lanes(&self) {
-        self.lanes
-            .write()
-            .unwrap()
-            .retain(|_, lane| lane.was_used());
+    async fn take(&self, purchases: &[Purchase]) -> Result<Allowance, Problem> {
+        if self.is_outside_sale_times.load(Relaxed) {
+            return Ok(Allowance::Nothing);
+        }
+        // A quantity that is over the limit by itself has no chance.
+        let limit = self.sale.per_buyer_limit;
+        let quantities = purchases.iter().map(|purchase| purchase.quantity);
+        let wanted = quantities.filter(|&quantity| limit.is_none_or(|limit| quantity <= limit));
+        let wanted = Vec::from_iter(wanted.map(|quantity| quantity.get()));
+        strategy::take(&self.sale, &self.tools, &wanted).await
     }
 }

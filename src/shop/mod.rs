@@ -2,42 +2,38 @@
 
 mod audit;
 mod buy;
-mod lane;
+mod comparison;
+mod keeper;
 mod names;
 mod orders;
-mod rebuild;
 mod sales;
+mod sellers;
 mod stats;
 mod storefront;
+mod suitable_redis;
 mod sweep;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, RwLock},
+use std::{sync::Arc, time::Duration};
+
+use tokio::{runtime::Handle, time::timeout};
+
+pub use self::{
+    buy::Bought,
+    names::public_name,
+    stats::Stats,
+    storefront::{SaleView, Storefront},
+    suitable_redis::check_redis,
 };
-
-use tokio::runtime::Handle;
-
-pub use buy::Bought;
-pub use names::public_name;
-pub use stats::Stats;
-pub use storefront::{SaleView, Storefront};
-
+use self::{keeper::Keepers, sales::SaleReader, sellers::Sellers};
 use crate::{
-    batch::{Batcher, Turns},
     connection::Connection,
-    domain::{Order, Problem, Sale, SaleId},
+    domain::{Problem, SaleId},
     gate::Gate,
-    ledger::{Closing, Ledger},
-    lock::Locks,
-    strategy::Commits,
+    ledger::{Closing, Ledger, SharedCommits},
 };
 
-/// A few sales each commit on a connection of their own, and many share those connections' commits.
-const COMMITS: Turns = Turns {
-    size: 32,
-    at_once: 4,
-};
+/// Well within the second that a balancer usually gives a health check.
+const PING_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Redis and Postgres together. A cheap handle.
 #[derive(Clone)]
@@ -55,41 +51,33 @@ impl Stores {
 /// One server's shop. Any number of them may share the same stores.
 pub struct Shop {
     stores: Stores,
-    locks: Locks,
     /// Whether unsafe sales are allowed.
     lab: bool,
-    /// Where turns run: beside the connections, whichever thread a request came in on.
+    /// Where queues are served: beside the connections, whichever thread a request came in on.
     runtime: Handle,
-    lanes: RwLock<HashMap<SaleId, Arc<lane::Lane>>>,
+    sellers: Sellers,
+    keepers: Arc<Keepers>,
+    closings: SharedCommits<Closing>,
+    sales: SaleReader,
     counter: stats::Counter,
-    commits: Commits,
-    readings: Batcher<SaleId, Option<Sale>>,
-    closings: Batcher<Closing, Result<Order, Problem>>,
 }
 
 impl Shop {
     pub fn new(stores: Stores, lab: bool) -> Self {
-        let runtime = Handle::current();
-        let (reading, closing) = (stores.clone(), stores.clone());
-        let ledger = stores.ledger.clone();
-        let commit = move |entries: Vec<_>| {
-            let ledger = ledger.clone();
-            async move { Ok(ledger.record_all(&entries).await) }
+        let selling = Stores {
+            redis: stores.redis.clone(),
+            ledger: stores.ledger.for_selling(),
         };
+        let keepers = Keepers::new(selling.clone());
         Self {
-            commits: Batcher::spawn(&runtime, COMMITS, commit).into(),
-            locks: Locks::new(stores.redis.clone()),
-            lanes: RwLock::default(),
+            closings: SharedCommits::new(&selling.ledger),
+            sellers: Sellers::new(selling, keepers.clone()),
+            keepers,
+            sales: SaleReader::new(&stores.ledger),
             counter: stats::Counter::default(),
-            readings: Batcher::spawn(&runtime, Turns::BATCHED, move |ids| {
-                reading.clone().read_sales(ids)
-            }),
-            closings: Batcher::spawn(&runtime, Turns::BATCHED, move |all| {
-                closing.clone().close_orders(all)
-            }),
+            runtime: Handle::current(),
             stores,
             lab,
-            runtime,
         }
     }
 
@@ -101,11 +89,14 @@ impl Shop {
         self.lab
     }
 
-    /// Whether both Redis and Postgres answer.
-    pub async fn ready(&self) -> Result<(), Problem> {
-        redis::cmd("PING")
-            .exec_async(&mut self.stores.redis.clone())
-            .await?;
-        self.stores.ledger.ping().await
+    /// Fails unless Postgres takes orders, and says whether Redis answers too. Without Redis the
+    /// shop can still do much: answer repeats, take payments, and sell by the `db-` strategies.
+    pub async fn ready(&self) -> Result<bool, Problem> {
+        let (ping, mut redis) = (redis::cmd("PING"), self.stores.redis.clone());
+        let (writable, pong) = tokio::join!(
+            self.stores.ledger.check_writable(),
+            timeout(PING_TIMEOUT, ping.exec_async(&mut redis)),
+        );
+        writable.map(|()| matches!(pong, Ok(Ok(()))))
     }
 }

@@ -1,10 +1,8 @@
 //! The life of an order after it is made. Where `buyer` is `None`, the operator is asking.
 
-use std::collections::{HashMap, HashSet};
-
 use uuid::Uuid;
 
-use super::{Shop, Stores};
+use super::Shop;
 use crate::{
     domain::{Buyer, Missing, Order, PageSize, Problem, SaleId, Status},
     ledger::{Closing, NamedOrder},
@@ -12,7 +10,9 @@ use crate::{
 
 impl Shop {
     pub async fn order(&self, id: Uuid, buyer: Option<&Buyer>) -> Result<Order, Problem> {
-        visible(self.stores.ledger.orders(&[id]).await?.first(), buyer)
+        let order = self.stores.ledger.orders(&[id]).await?.pop();
+        let order = order.filter(|order| order.is_visible_to(buyer));
+        order.ok_or(Problem::NotFound(Missing::Order))
     }
 
     /// A sale's orders, from the one after number `after`.
@@ -46,54 +46,35 @@ impl Shop {
 
     /// A simulated payment: no money moves.
     pub async fn pay(&self, order: Uuid, buyer: Option<&Buyer>) -> Result<Order, Problem> {
-        self.closings
-            .ask(Closing {
-                order,
-                buyer: buyer.cloned(),
-                status: Status::Paid,
-            })
-            .await?
+        self.close(order, buyer, Status::Paid).await
     }
 
     pub async fn cancel(&self, order: Uuid, buyer: Option<&Buyer>) -> Result<Order, Problem> {
-        self.closings
-            .ask(Closing {
+        self.close(order, buyer, Status::Cancelled).await
+    }
+
+    async fn close(
+        &self,
+        order: Uuid,
+        buyer: Option<&Buyer>,
+        status: Status,
+    ) -> Result<Order, Problem> {
+        let buyer = buyer.cloned();
+        let closed = self
+            .closings
+            .commit(Closing {
                 order,
-                buyer: buyer.cloned(),
-                status: Status::Cancelled,
+                buyer,
+                status,
             })
-            .await?
-    }
-}
-
-impl Stores {
-    pub(super) async fn close_orders(
-        self,
-        closings: Vec<Closing>,
-    ) -> Result<Vec<Result<Order, Problem>>, Problem> {
-        let orders = self.ledger.close_orders(&closings).await?;
-
-        let freed = orders.iter().filter(|order| !order.status.is_live());
-        let sales: HashSet<_> = freed.map(|order| order.sale_id.clone()).collect();
-        if !sales.is_empty() {
-            self.give_back(&Vec::from_iter(sales)).await;
+            .await?;
+        let order = closed.ok_or(Problem::NotFound(Missing::Order))?;
+        if !order.status.is_live() {
+            self.keepers.wake(&order.sale_id);
         }
-
-        let by_id: HashMap<_, _> = orders.iter().map(|order| (order.id, order)).collect();
-        let answer = |closing: &Closing| {
-            let order = visible(by_id.get(&closing.order).copied(), closing.buyer.as_ref())?;
-            if order.status == closing.status {
-                Ok(order)
-            } else {
-                Err(Problem::OrderClosed(order.status))
-            }
-        };
-        Ok(closings.iter().map(answer).collect())
+        match order.status == status {
+            true => Ok(order),
+            false => Err(Problem::OrderClosed(order.status)),
+        }
     }
-}
-
-/// Another buyer's order looks like no order at all.
-fn visible(order: Option<&Order>, buyer: Option<&Buyer>) -> Result<Order, Problem> {
-    let own = order.filter(|order| buyer.is_none_or(|buyer| *buyer == order.buyer));
-    own.cloned().ok_or(Problem::NotFound(Missing::Order))
 }

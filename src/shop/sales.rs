@@ -2,8 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::{Shop, Stores};
+use tokio::runtime::Handle;
+use tracing::{Instrument, info_span};
+
+use super::Shop;
+use crate::batch::{Batcher, Limits};
 use crate::domain::{Forbidden, Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
+use crate::ledger::Ledger;
 
 impl Shop {
     pub async fn create_sale(&self, sale: &NewSale) -> Result<Sale, Problem> {
@@ -18,7 +23,7 @@ impl Shop {
             return Err(Problem::ends_before_start());
         }
         self.stores.ledger.create_sale(sale).await?;
-        self.stores.open_gate(&sale.id).await;
+        self.keepers.open_gate(&sale.id).await;
         self.sale(&sale.id)
             .await
             .map_err(|_| Problem::OutcomeUnknown)
@@ -27,7 +32,7 @@ impl Shop {
     pub async fn change_sale(&self, id: &SaleId, change: &SaleChange) -> Result<Sale, Problem> {
         self.stores.ledger.change_sale(id, change).await?;
         if change.stock.is_some() {
-            self.stores.open_gate(id).await;
+            self.keepers.open_gate(id).await;
         }
         self.sale(id).await.map_err(|_| Problem::OutcomeUnknown)
     }
@@ -38,6 +43,7 @@ impl Shop {
             return Err(Problem::Forbidden(Forbidden::SaleIsListed));
         }
         self.stores.ledger.delete_sale(id).await?;
+        self.sellers.forget(id);
         // A gate that is left behind expires by itself.
         _ = self.stores.gate(id).remove().await;
         Ok(())
@@ -51,12 +57,8 @@ impl Shop {
         Ok(())
     }
 
-    /// The sale as it is now. Readers who come together share one query.
     pub async fn sale(&self, id: &SaleId) -> Result<Sale, Problem> {
-        self.readings
-            .ask(id.clone())
-            .await?
-            .ok_or(Problem::NotFound(Missing::Sale))
+        self.sales.read(id).await
     }
 
     /// Listed sales, newest first.
@@ -69,13 +71,37 @@ impl Shop {
     }
 }
 
-impl Stores {
-    pub(super) async fn read_sales(self, ids: Vec<SaleId>) -> Result<Vec<Option<Sale>>, Problem> {
-        let sales = self.ledger.sales(&ids).await?;
-        let by_id: HashMap<_, _> = sales.iter().map(|sale| (&sale.id, sale)).collect();
-        Ok(ids
-            .iter()
-            .map(|id| by_id.get(id).copied().cloned())
-            .collect())
+/// Reads sales as they are now. Readers who come together share one query.
+pub(super) struct SaleReader(Batcher<SaleId, Option<Sale>>);
+
+impl SaleReader {
+    pub fn new(ledger: &Ledger) -> Self {
+        let ledger = ledger.clone();
+        let read = move |ids: Vec<SaleId>| {
+            let ledger = ledger.clone();
+            async move {
+                let span = info_span!("read_sales", first_sale = %ids[0], sales = ids.len());
+                let sales = ledger.sales(&ids).instrument(span).await?;
+                Ok(in_order_of(&ids, sales, |sale| &sale.id))
+            }
+        };
+        Self(Batcher::spawn(&Handle::current(), Limits::BATCHED, read))
     }
+
+    pub async fn read(&self, id: &SaleId) -> Result<Sale, Problem> {
+        let sale = self.0.ask(id.clone()).await?;
+        sale.ok_or(Problem::NotFound(Missing::Sale))
+    }
+}
+
+/// For each id, the item that has it.
+pub(super) fn in_order_of<T: Clone>(
+    ids: &[SaleId],
+    items: Vec<T>,
+    id_of: impl Fn(&T) -> &SaleId,
+) -> Vec<Option<T>> {
+    let by_id = HashMap::<_, _>::from_iter(items.iter().map(|item| (id_of(item), item)));
+    ids.iter()
+        .map(|id| by_id.get(id).copied().cloned())
+        .collect()
 }

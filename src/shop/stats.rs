@@ -16,6 +16,7 @@ use super::{Bought, Shop};
 use crate::{
     domain::{Problem, Sale, SaleId},
     ledger::{Count, Kind, StatsRow},
+    metrics::METRICS,
 };
 
 const SECONDS: usize = 120;
@@ -37,8 +38,17 @@ pub struct Stats {
 
 impl Counter {
     pub fn count(&self, sale: &SaleId, answer: &Result<Bought, Problem>) {
+        if let Err(problem) = answer {
+            METRICS
+                .refusals
+                .get_or_create(&[("code", problem.code())])
+                .inc();
+        }
         match answer {
-            Ok(Bought::New(order)) => self.add((sale.clone(), None), 1, order.quantity.get()),
+            Ok(Bought::New(order)) => {
+                METRICS.orders.inc();
+                self.add((sale.clone(), None), 1, order.quantity.get());
+            }
             Ok(Bought::Earlier(_)) | Err(Problem::NotFound(_)) => {}
             Err(problem) => self.add((sale.clone(), Some(problem.code())), 1, 0),
         }

@@ -1,4 +1,4 @@
-//! The shop as passers-by see it. Every look is fresh, and those who look together share a query.
+//! What the public pages show. Every read is fresh, and visitors who come together share a query.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,15 +7,15 @@ use std::{
 
 use super::{Shop, public_name};
 use crate::{
-    batch::{Batcher, Turns},
+    batch::{Batcher, Limits},
     domain::{Missing, Order, Problem, Sale, SaleId, SaleState},
     ledger::Ledger,
 };
 
 const FEATURED_SALES: i64 = 12;
 const LATEST_ORDERS: i64 = 6;
-/// One turn at a time, so that a crowd of onlookers keeps few connections from the buyers.
-const TURNS: Turns = Turns {
+/// One query at a time, so that a crowd of onlookers needs few connections.
+const LIMITS: Limits = Limits {
     size: 8192,
     at_once: 1,
 };
@@ -35,8 +35,8 @@ impl Storefront {
     pub fn new(shop: &Shop) -> Self {
         let (one, other) = (shop.stores.ledger.clone(), shop.stores.ledger.clone());
         Self {
-            views: Batcher::spawn(&shop.runtime, TURNS, move |ids| views(one.clone(), ids)),
-            featured: Batcher::spawn(&shop.runtime, TURNS, move |all: Vec<()>| {
+            views: Batcher::spawn(&shop.runtime, LIMITS, move |ids| views(one.clone(), ids)),
+            featured: Batcher::spawn(&shop.runtime, LIMITS, move |all: Vec<()>| {
                 featured(other.clone(), all.len())
             }),
         }

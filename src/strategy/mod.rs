@@ -1,7 +1,7 @@
 //! The ways of taking stock, one in each file.
 //!
-//! Five of them claim units at the gate, and the ledger then sells those units and no more. The
-//! other two use Postgres alone. Keys, limits and sale times are the ledger's job in all seven.
+//! A strategy only says how many units a batch may sell. Five of them claim those units at the gate,
+//! and two leave it to Postgres. Keys, limits and sale times are the ledger's job in all of them.
 
 pub mod db_optimistic;
 pub mod db_row_lock;
@@ -11,91 +11,44 @@ pub mod no_lock;
 pub mod process_mutex;
 pub mod redis_lock;
 
-use std::sync::Arc;
-
 use tokio::sync::Mutex;
 
 use crate::{
-    batch::Batcher,
-    domain::{Busy, Claim, Problem, Purchase, Sale, Strategy},
+    domain::{Busy, Claim, Problem, Sale, Strategy},
     gate::Gate,
-    ledger::{Allowance, Entry, Ledger, Receipt},
+    ledger::{Allowance, Ledger},
     lock::{self, Locks},
+    logs,
 };
 
-/// The units that a batch got, if any.
+/// The units that a batch got at the gate, if any.
 pub type Taken = Result<Option<Claim>, Problem>;
 
-/// The way into the ledger that a server's sales share, so that they can share commits.
-pub type Commits = Arc<Batcher<Entry, Result<Receipt, Problem>>>;
-
-/// A sale, with the means to sell it.
-pub struct Till {
-    /// Only its fixed terms are kept current: strategy, guard and limit.
-    pub sale: Sale,
+/// What the strategies work with, for one sale on one server.
+pub struct Tools {
     pub gate: Gate,
     pub locks: Locks,
     pub mutex: Mutex<()>,
     pub ledger: Ledger,
-    pub commits: Commits,
 }
 
-/// What came of one turn.
-pub struct Sold {
-    pub receipt: Receipt,
-    /// Why the gate could not be asked, if it could not.
-    pub obstacle: Option<Problem>,
-}
-
-impl Till {
-    /// Takes stock for the purchases by the sale's strategy, and records the orders.
-    pub async fn sell(&self, purchases: &[Purchase]) -> Result<Sold, Problem> {
-        let wanted = self.wanted(purchases);
-        let alone = |receipt| Sold {
-            receipt,
-            obstacle: None,
-        };
-        let taken = match self.sale.strategy {
-            Strategy::NoLock => no_lock::take(&self.gate, &wanted).await,
-            Strategy::LostUpdate => lost_update::take(&self.gate, &wanted).await,
-            Strategy::ProcessMutex => process_mutex::take(&self.gate, &self.mutex, &wanted).await,
-            Strategy::RedisLock => redis_lock::take(&self.gate, &self.locks, &wanted).await,
-            Strategy::Lua => lua::take(&self.gate, &wanted).await,
-            Strategy::DbOptimistic => return db_optimistic::sell(self, purchases).await.map(alone),
-            Strategy::DbRowLock => return db_row_lock::sell(self, purchases).await.map(alone),
-        };
-
-        // Those who got nothing go to the ledger too: one of them may be a winner asking again.
-        let allowance = match taken {
-            Ok(Some(claim)) => Allowance::Claimed(claim),
-            _ => Allowance::Nothing,
-        };
-        let receipt = self.record(allowance, purchases).await?;
-        Ok(Sold {
-            receipt,
-            obstacle: taken.err(),
-        })
-    }
-
-    pub async fn record(
-        &self,
-        allowance: Allowance,
-        purchases: &[Purchase],
-    ) -> Result<Receipt, Problem> {
-        let entry = Entry::new(&self.sale, allowance, purchases);
-        self.commits.ask(entry).await?
-    }
-
-    /// The quantities to ask for. One that is over the limit by itself has no chance.
-    fn wanted(&self, purchases: &[Purchase]) -> Vec<i64> {
-        let quantities = purchases.iter().map(|purchase| purchase.quantity);
-        let allowed = quantities.filter(|&quantity| {
-            self.sale
-                .per_buyer_limit
-                .is_none_or(|limit| quantity <= limit)
-        });
-        allowed.map(|quantity| quantity.get()).collect()
-    }
+/// Runs the sale's strategy once, for buyers who want these quantities.
+pub async fn take(sale: &Sale, tools: &Tools, wanted: &[i64]) -> Result<Allowance, Problem> {
+    let Tools {
+        gate,
+        locks,
+        mutex,
+        ledger,
+    } = tools;
+    Ok(match sale.strategy {
+        Strategy::NoLock => no_lock::take(gate, wanted).await?.into(),
+        Strategy::LostUpdate => lost_update::take(gate, wanted).await?.into(),
+        Strategy::ProcessMutex => process_mutex::take(gate, mutex, wanted).await?.into(),
+        Strategy::RedisLock => redis_lock::take(gate, locks, wanted).await?.into(),
+        Strategy::Lua => lua::take(gate, wanted).await?.into(),
+        Strategy::DbOptimistic => db_optimistic::take(ledger, &sale.id, wanted).await?,
+        Strategy::DbRowLock => db_row_lock::take(),
+    })
 }
 
 /// The check: first come, first served, skipping whoever wants more than is left by then.
@@ -122,6 +75,6 @@ impl From<lock::Error> for Problem {
 }
 
 fn redis_failed(error: &dyn std::error::Error) -> Problem {
-    tracing::warn!(%error, "a Redis command failed");
+    logs::store_failed("Redis", error);
     Problem::Busy(Busy::Redis)
 }

@@ -18,13 +18,16 @@ async fn alive() -> &'static str {
     "ok\n"
 }
 
-/// Whether Redis and Postgres answer.
+/// Whether this server can take orders.
 #[utoipa::path(get, path = "/readyz", responses(
-    (status = OK, description = "Both do", body = str),
-    (status = SERVICE_UNAVAILABLE, description = "One does not", body = ProblemBody, content_type = "application/problem+json"),
+    (status = OK, description = "Postgres takes writes. The text says if Redis does not answer", body = str),
+    (status = SERVICE_UNAVAILABLE, description = "Postgres is unreachable or read-only", body = ProblemBody, content_type = "application/problem+json"),
 ))]
 async fn ready(site: web::Data<Site>) -> Result<&'static str, Problem> {
-    site.shop.ready().await.map(|()| "ok\n")
+    Ok(match site.shop.ready().await? {
+        true => "ok\n",
+        false => "ok, but Redis does not answer: only the db- strategies sell\n",
+    })
 }
 
 /// This process's metrics, for Prometheus.

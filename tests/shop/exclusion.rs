@@ -1,17 +1,17 @@
 //! Races that are forced, not left to chance: each fails when its protection is taken out.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use seckill::{
     connection::Connection,
-    internal::domain::{Claim, Missing, Problem, Purchase, Sale},
+    internal::domain::{Claim, Problem, Purchase, Sale},
     internal::gate::Gate,
-    internal::ledger::{Allowance, Decision, Entry, Ledger, Receipt},
+    internal::ledger::{Allowance, Batch, Decision, Ledger, Recorded, SaleWrite, Tried},
     internal::stack::Shop,
 };
 use serde_json::json;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::support::{BINARY, Client, TOKEN, World};
 
@@ -104,7 +104,7 @@ async fn sale_and_claim(
     terms: serde_json::Value,
 ) -> (Sale, Allowance) {
     let id = [world.sale(terms).await.parse().unwrap()];
-    let epoch = ledger.books(&id).await.unwrap()[0].epoch;
+    let epoch = ledger.gate_checks(&id).await.unwrap()[0].books.epoch;
     let claim = Allowance::Claimed(Claim {
         epoch,
         units: 1,
@@ -121,6 +121,23 @@ fn purchase(buyer: &str, key: &str) -> [Purchase; 1] {
     }]
 }
 
+fn batch(sale: &Sale, allowance: Allowance, purchase: &[Purchase]) -> Arc<Batch> {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    Batch::new(sale, allowance, purchase.to_vec(), deadline).into()
+}
+
+/// One call to `record_orders`, which waits for the sale's row.
+async fn record(ledger: &Ledger, batch: Arc<Batch>) -> Option<Recorded> {
+    match Batch::commit(ledger, &[batch], true)
+        .await
+        .unwrap()
+        .remove(0)
+    {
+        Tried::Done(recorded) => Some(recorded),
+        Tried::Skipped(_) => None,
+    }
+}
+
 /// Makes two ledger writes wait for the sale's row, lets them go, and returns the loser's answer.
 async fn loser_of(terms: serde_json::Value, purchases: [[Purchase; 1]; 2]) -> Decision {
     let world = World::start().await;
@@ -131,17 +148,17 @@ async fn loser_of(terms: serde_json::Value, purchases: [[Purchase; 1]; 2]) -> De
     let writes = join_all(
         purchases
             .iter()
-            .map(|purchase| ledger.record(&sale, claim, purchase)),
+            .map(|purchase| record(&ledger, batch(&sale, claim, purchase))),
     );
-    let (receipts, ()) = tokio::join!(writes, async {
+    let (answers, ()) = tokio::join!(writes, async {
         world.until_writes_wait(2).await;
         blocker.commit().await.unwrap();
     });
 
     assert_eq!(world.units_sold(sale.id.as_str()).await, 1);
-    let mut decisions = receipts
+    let mut decisions = answers
         .into_iter()
-        .flat_map(|receipt| receipt.unwrap().decisions);
+        .flat_map(|recorded| recorded.unwrap().decisions);
     decisions
         .find(|decision| !matches!(decision, Decision::Created(_)))
         .unwrap()
@@ -177,49 +194,69 @@ async fn a_claim_from_before_a_rebuild_is_void() {
     let (sale, claim) = sale_and_claim(&world, &ledger, json!({"stock": 1, "guard": false})).await;
     world.b.change(sale.id.as_str(), json!({"stock": 2})).await;
 
-    let receipt = ledger
-        .record(&sale, claim, &purchase("late", ""))
-        .await
-        .unwrap();
+    let late = batch(&sale, claim, &purchase("late", ""));
+    let recorded = record(&ledger, late).await.unwrap();
     assert_eq!(
-        (receipt.decisions, receipt.returned),
-        (vec![Decision::TryAgain], 0)
+        (recorded.decisions, recorded.units_returned),
+        (vec![Decision::Retry], 0)
     );
 }
 
 #[tokio::test]
-async fn sales_that_share_a_commit_get_their_own_answers_and_cannot_deadlock() {
+async fn a_write_that_reaches_postgres_after_its_buyer_gave_up_makes_no_order() {
+    let world = World::start().await;
+    let ledger = Ledger::open(world.postgres.url()).await.unwrap();
+    let (sale, claim) = sale_and_claim(&world, &ledger, json!({"stock": 1})).await;
+
+    let late = Batch::new(&sale, claim, purchase("ada", "k").into(), Instant::now());
+    assert!(record(&ledger, late.into()).await.is_none());
+    assert_eq!(world.units_sold(sale.id.as_str()).await, 0);
+}
+
+#[tokio::test]
+async fn batches_that_share_a_commit_get_their_own_answers_and_a_locked_sale_is_skipped() {
     let world = World::start().await;
     let ledger = Ledger::open(world.postgres.url()).await.unwrap();
     let mut sales = Vec::new();
-    for (id, stock) in [("a", 0), ("b", 2), ("c", 2), ("gone", 2)] {
+    for (id, stock) in [("empty", 0), ("two", 2), ("locked", 2), ("gone", 2)] {
         let terms = json!({"id": id, "stock": stock, "listed": false});
         sales.push(sale_and_claim(&world, &ledger, terms).await.0);
     }
     ledger.delete_sale(&sales[3].id).await.unwrap();
-    let entries = |buyer, order: [usize; 4]| {
-        order.map(|at| Entry::new(&sales[at], Allowance::WhatIsLeft, &purchase(buyer, "")))
-    };
-    let (ours, theirs) = (entries("ada", [0, 1, 2, 3]), entries("bo", [3, 2, 1, 0]));
+    let _blocker = world.lock_row("locked").await;
 
-    // Taken in the order given, each would get the row that the other needs next.
-    let blocker = world.block_writes().await;
-    let (ours, theirs, ()) = tokio::join!(
-        ledger.record_all(&ours),
-        ledger.record_all(&theirs),
-        async {
-            world.until_writes_wait(2).await;
-            blocker.commit().await.unwrap();
-        }
+    let asked = [
+        (1, "ada"),
+        (0, "ada"),
+        (2, "ada"),
+        (3, "ada"),
+        (1, "ada"),
+        (1, "bo"),
+        (1, "cy"),
+    ];
+    let batches =
+        asked.map(|(at, buyer)| batch(&sales[at], Allowance::WhatIsLeft, &purchase(buyer, "")));
+    let answers = Batch::commit(&ledger, &batches, false).await.unwrap();
+
+    let said = |answer: Tried<Recorded>| match answer {
+        Tried::Skipped(sale) => format!("skipped {sale}"),
+        Tried::Done(recorded) => match &recorded.decisions[..] {
+            [Decision::Created(order)] => format!("{} {}", order.sale_id, order.number),
+            [Decision::Refused(problem)] => problem.code().into(),
+            other => panic!("{other:?}"),
+        },
+    };
+    assert_eq!(
+        Vec::from_iter(answers.into_iter().map(said)),
+        [
+            "two 1",
+            "sold_out",
+            "skipped locked",
+            "not_found",
+            "limit_reached",
+            "two 2",
+            "sold_out"
+        ]
     );
-
-    let said = |receipt: Result<Receipt, Problem>| match &receipt?.decisions[..] {
-        [Decision::Created(order)] => Ok(order.sale_id.to_string()),
-        [Decision::Refused(problem)] => Err(problem.clone()),
-        other => panic!("{other:?}"),
-    };
-    let (sold_out, gone) = (Err(Problem::SoldOut), Err(Problem::NotFound(Missing::Sale)));
-    let expected = [sold_out, Ok("b".into()), Ok("c".into()), gone];
-    assert_eq!(Vec::from_iter(ours.into_iter().map(said)), expected);
-    assert_eq!(Vec::from_iter(theirs.into_iter().rev().map(said)), expected);
+    assert_eq!(world.b.get("/api/sales/two").await.body["available"], 0);
 }

@@ -138,13 +138,17 @@ async fn while_redis_is_down_buyers_are_busy_and_winners_keep_their_orders() {
     assert_eq!(world.b.buy(&sale, "bo", 1).await.said(), (503, "busy"));
     assert_eq!(world.b.insist(&sale, "ada", 1).await.id(), order.id());
     assert_eq!(world.b.close(order.id(), "cancel").await.status, 200);
-    assert_eq!(
-        (
-            world.b.get("/healthz").await.status,
-            world.b.get("/readyz").await.status
-        ),
-        (200, 503)
+
+    // A balancer must go on sending buyers, because the `db-` strategies still sell.
+    let ready = world.b.get("/readyz").await;
+    assert!(
+        ready.status == 200 && ready.body.to_string().contains("Redis"),
+        "{ready:?}"
     );
+    let without_gate = world
+        .sale(json!({"stock": 1, "strategy": "db-row-lock"}))
+        .await;
+    assert_eq!(world.b.buy(&without_gate, "bo", 1).await.status, 201);
 
     world.redis.restart().await.unwrap();
     assert_eq!(world.settled(&sale).await["gate_stock"], 2);

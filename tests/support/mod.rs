@@ -102,6 +102,14 @@ impl World {
         blocker
     }
 
+    /// Locks one sale's row until the transaction ends.
+    pub async fn lock_row(&self, sale: &str) -> sqlx::PgTransaction<'static> {
+        let mut blocker = self.sql.begin().await.unwrap();
+        let lock = sqlx::query("select from sales where id = $1 for update").bind(sale);
+        lock.execute(&mut *blocker).await.unwrap();
+        blocker
+    }
+
     pub async fn until_writes_wait(&self, count: i64) {
         let waiting = "select count(*) from pg_stat_activity
                        where wait_event_type = 'Lock' and query like '%record_orders%'";

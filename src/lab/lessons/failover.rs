@@ -28,7 +28,7 @@ pub const LESSON: Lesson = Lesson {
 async fn broken(me: Buyer) -> Done {
     // The sale has `guard: false`, so Postgres writes whatever the gate allowed.
     let claim = lua::take(&me.gate, &me.wanted).await?;
-    if must_try_again(&me.record_claim(claim).await?) {
+    if must_retry(&me.record_claim(claim).await?) {
         me.seat.tell(Answer::Busy);
     }
     Ok(())

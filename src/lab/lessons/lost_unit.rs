@@ -19,7 +19,7 @@ pub const LESSON: Lesson = Lesson {
     fixed: Variant {
         buy: |me| Box::pin(fixed(me)),
         ledger: Some((Strategy::Lua, true)),
-        sources: &[source!("src/shop/rebuild.rs"), source::RECORD_ORDERS],
+        sources: &[source!("src/shop/keeper.rs"), source::RECORD_ORDERS],
         ..Variant::USUAL
     },
     ..Lesson::USUAL
@@ -36,12 +36,12 @@ async fn broken(me: Buyer) -> Done {
 async fn fixed(me: Buyer) -> Done {
     for first_try in [true, false] {
         let claim = lua::take(&me.gate, &me.wanted).await?;
-        let receipt = me.record_claim(claim).await?;
-        if !must_try_again(&receipt) {
+        let recorded = me.record_claim(claim).await?;
+        if !must_retry(&recorded) {
             return Ok(());
         }
         // The shop first waits a moment, in case the missing unit is only on its way.
-        if let (true, None, Some(epoch)) = (first_try, claim, receipt.epoch) {
+        if let (true, None, Some(epoch)) = (first_try, claim, recorded.epoch) {
             me.rebuild(epoch).await?;
         }
     }

@@ -25,12 +25,12 @@ pub const LESSON: Lesson = Lesson {
 };
 
 async fn broken(me: Buyer) -> Done {
-    let (schema, sale) = me.sandbox.books();
+    let (ledger, sale) = me.sandbox.books();
 
     me.seat.turn("SELECT").await;
-    let mut transaction = schema.sql.begin().await?;
-    let read = sqlx::query_scalar("select stock - sold from sales where id = $1").bind(&sale.id);
-    let left: i64 = read.fetch_one(&mut *transaction).await?;
+    let mut transaction = ledger.begin().await?;
+    let read = sqlx::query_as("select stock - sold from sales where id = $1").bind(&sale.id);
+    let (left,): (i64,) = transaction.run(read).await?[0];
     me.seat.note(Store::Postgres.exchange(
         "BEGIN; SELECT stock - sold",
         left,
@@ -38,11 +38,11 @@ async fn broken(me: Buyer) -> Done {
     ));
     if left < 1 {
         me.seat.tell(Answer::SoldOut);
-        return Ok(transaction.rollback().await?);
+        return transaction.commit().await;
     }
 
     me.seat.turn("UPDATE").await;
-    let write = sqlx::query(
+    let write = sqlx::query_as(
         "with sale as (update sales set sold = stock - $2 where id = $1)
          insert into orders (id, sale_id, buyer, number, quantity, status, created_at, expires_at)
          values (gen_random_uuid(), $1, $3, $4, 1, 'paid', now(), now())",
@@ -52,7 +52,7 @@ async fn broken(me: Buyer) -> Done {
         .bind(left - 1)
         .bind(me.name)
         .bind(me.who as i64 + 1);
-    write.execute(&mut *transaction).await?;
+    transaction.run::<()>(write).await?;
     transaction.commit().await?;
     me.seat.note(Store::Postgres.exchange(
         "UPDATE; INSERT; COMMIT",
@@ -67,8 +67,8 @@ async fn fixed(me: Buyer) -> Done {
     loop {
         let (version, left) = me.version_and_stock().await?;
         let units = units_that_fit(&me.wanted, left);
-        let receipt = me.record(Allowance::AtVersion { units, version }).await?;
-        if !must_try_again(&receipt) {
+        let recorded = me.record(Allowance::AtVersion { units, version }).await?;
+        if !must_retry(&recorded) {
             return Ok(());
         }
     }
