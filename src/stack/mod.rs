@@ -4,15 +4,18 @@
 //! also end when this one is killed. None is tied to a Tokio runtime, so tests may share one.
 
 mod cluster;
+mod delay;
 #[cfg(feature = "download")]
 mod download;
 mod folder;
 mod port;
 mod postgres;
+mod postgres_tools;
 mod process;
 mod programs;
 mod proxy;
 mod redis;
+mod replicated_postgres;
 mod replication;
 mod sentinel;
 mod service;
@@ -26,6 +29,7 @@ pub use self::{
     programs::Programs,
     proxy::Proxy,
     redis::{Redis, RedisSettings},
+    replicated_postgres::ReplicatedPostgres,
     sentinel::Sentinel,
     service::Service,
     shop::Shop,

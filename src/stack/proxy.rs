@@ -1,32 +1,36 @@
 //! A TCP proxy that misbehaves on request, as a network does.
 
-use std::{io, net::SocketAddr};
+use std::{io, net::SocketAddr, time::Duration};
 
 use anyhow::Result;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::AsyncWriteExt,
     net::{
         TcpListener, TcpStream,
         tcp::{ReadHalf, WriteHalf},
     },
     sync::watch,
     task::JoinSet,
+    time::sleep,
 };
 use tokio_util::task::AbortOnDropHandle;
+
+use super::delay::DelayedReader;
 
 /// Passes traffic to one address until told otherwise. It runs on the runtime that started it.
 #[derive(Debug)]
 pub struct Proxy {
     address: SocketAddr,
-    orders: watch::Sender<Orders>,
+    settings: watch::Sender<Settings>,
     _task: AbortOnDropHandle<()>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Orders {
+struct Settings {
     requests: Flow,
     replies: Flow,
     refusing: bool,
+    delay: Duration,
     /// A connection ends when this changes.
     cuts: u64,
 }
@@ -45,11 +49,11 @@ impl Proxy {
         socket.bind(([127, 0, 0, 1], 0).into())?;
         let listener = socket.listen(4096)?;
         let address = listener.local_addr()?;
-        let (orders, watching) = watch::channel(Orders::default());
+        let (settings, watching) = watch::channel(Settings::default());
         let task = tokio::spawn(accept(listener, upstream, watching));
         Ok(Self {
             address,
-            orders,
+            settings,
             _task: AbortOnDropHandle::new(task),
         })
     }
@@ -61,51 +65,60 @@ impl Proxy {
     /// Requests still arrive, but their replies are lost. A connection that has lost one is cut
     /// by [`resume`](Self::resume), since TCP never carries on after a gap.
     pub fn drop_replies(&self) {
-        self.orders
-            .send_modify(|orders| orders.replies = Flow::Drop);
+        self.settings
+            .send_modify(|settings| settings.replies = Flow::Drop);
     }
 
     /// Requests still arrive, but their replies wait for [`resume`](Self::resume).
     pub fn hold_replies(&self) {
-        self.orders
-            .send_modify(|orders| orders.replies = Flow::Hold);
+        self.settings
+            .send_modify(|settings| settings.replies = Flow::Hold);
     }
 
     /// Traffic in both directions waits for [`resume`](Self::resume).
     pub fn hold(&self) {
-        self.orders
-            .send_modify(|orders| (orders.requests, orders.replies) = (Flow::Hold, Flow::Hold));
+        self.settings.send_modify(|settings| {
+            (settings.requests, settings.replies) = (Flow::Hold, Flow::Hold)
+        });
     }
 
     /// Closes the open connections, losing what they held. New ones are still accepted.
     pub fn cut(&self) {
-        self.orders.send_modify(|orders| orders.cuts += 1);
+        self.settings.send_modify(|settings| settings.cuts += 1);
     }
 
     /// Closes the open connections, and each new one until [`resume`](Self::resume).
     pub fn refuse(&self) {
-        self.orders
-            .send_modify(|orders| (orders.refusing, orders.cuts) = (true, orders.cuts + 1));
+        self.settings
+            .send_modify(|settings| (settings.refusing, settings.cuts) = (true, settings.cuts + 1));
     }
 
-    /// Behaves well again.
+    /// Makes the link long: everything arrives `one_way` later, in each direction, until this is
+    /// called with zero.
+    pub fn delay(&self, one_way: Duration) {
+        self.settings
+            .send_modify(|settings| settings.delay = one_way);
+    }
+
+    /// Behaves well again. A [`delay`](Self::delay) stays, since distance is not a fault.
     pub fn resume(&self) {
-        self.orders.send_modify(|orders| {
-            *orders = Orders {
-                cuts: orders.cuts,
-                ..Orders::default()
+        self.settings.send_modify(|settings| {
+            *settings = Settings {
+                cuts: settings.cuts,
+                delay: settings.delay,
+                ..Settings::default()
             }
         });
     }
 }
 
-async fn accept(listener: TcpListener, upstream: SocketAddr, orders: watch::Receiver<Orders>) {
+async fn accept(listener: TcpListener, upstream: SocketAddr, settings: watch::Receiver<Settings>) {
     let mut connections = JoinSet::new();
     while let Ok((client, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        let now = *orders.borrow();
+        let now = *settings.borrow();
         if !now.refusing {
-            connections.spawn(relay(client, upstream, orders.clone(), now.cuts));
+            connections.spawn(relay(client, upstream, settings.clone(), now.cuts));
         }
     }
 }
@@ -113,47 +126,54 @@ async fn accept(listener: TcpListener, upstream: SocketAddr, orders: watch::Rece
 async fn relay(
     mut client: TcpStream,
     upstream: SocketAddr,
-    mut orders: watch::Receiver<Orders>,
+    mut settings: watch::Receiver<Settings>,
     cuts: u64,
 ) -> io::Result<()> {
+    // On a real link, TCP's handshake takes one round trip.
+    let handshake = settings.borrow().delay * 2;
+    if !handshake.is_zero() {
+        sleep(handshake).await;
+    }
     let mut server = TcpStream::connect(upstream).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
-    let requests = pump(from_client, to_server, orders.clone(), |orders| {
-        orders.requests
+    let requests = pump(from_client, to_server, settings.clone(), |settings| {
+        settings.requests
     });
-    let replies = pump(from_server, to_client, orders.clone(), |orders| {
-        orders.replies
+    let replies = pump(from_server, to_client, settings.clone(), |settings| {
+        settings.replies
     });
     tokio::select! {
         // First, so that nothing held slips through when a cut and a resume come together.
         biased;
-        _ = orders.wait_for(|orders| orders.cuts != cuts) => Ok(()),
+        _ = settings.wait_for(|settings| settings.cuts != cuts) => Ok(()),
         ended = async { tokio::try_join!(requests, replies) } => ended.map(drop),
     }
 }
 
 async fn pump(
-    mut from: ReadHalf<'_>,
+    from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
-    mut orders: watch::Receiver<Orders>,
-    flow: fn(&Orders) -> Flow,
+    mut settings: watch::Receiver<Settings>,
+    flow: fn(&Settings) -> Flow,
 ) -> io::Result<()> {
-    let mut buffer = vec![0; 8192];
+    let mut from = DelayedReader::new(from);
     loop {
-        let length = from.read(&mut buffer).await?;
-        let now = orders
-            .wait_for(|orders| flow(orders) != Flow::Hold)
+        let bytes = from.read(|| settings.borrow().delay).await?;
+        let now = settings
+            .wait_for(|settings| flow(settings) != Flow::Hold)
             .await
-            .map(|orders| flow(&orders));
-        if length == 0 {
+            .map(|settings| flow(&settings));
+        if bytes.is_empty() {
             return to.shutdown().await;
         }
         if now.map_err(io::Error::other)? == Flow::Drop {
-            let _ = orders.wait_for(|orders| flow(orders) != Flow::Drop).await;
+            let _ = settings
+                .wait_for(|settings| flow(settings) != Flow::Drop)
+                .await;
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
-        to.write_all(&buffer[..length]).await?;
+        to.write_all(bytes).await?;
     }
 }

@@ -5,6 +5,7 @@ mod command;
 mod faults;
 mod own_stack;
 mod proxy;
+mod replicated_postgres;
 mod running_shops;
 mod stack;
 mod stand_in;

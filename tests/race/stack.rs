@@ -29,7 +29,7 @@ pub fn running(pids: &[u32]) -> Vec<u32> {
         .collect()
 }
 
-async fn sql(postgres: &Postgres, query: &'static str) -> String {
+pub async fn sql(postgres: &Postgres, query: &'static str) -> String {
     let mut connection = postgres.connect().await.unwrap();
     sqlx::query_scalar(query)
         .fetch_optional(&mut connection)
