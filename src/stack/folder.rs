@@ -10,7 +10,10 @@ use anyhow::{Context, Result};
 use nix::unistd::geteuid;
 
 const THROWAWAY: &str = "seckill-throwaway-";
-/// The mode of a folder that we make: others can neither list nor change it.
+/// So many random hexadecimal digits follow that in a name.
+const RANDOM_DIGITS: usize = 12;
+/// The mode of a folder that we make: others can neither list nor change it. They can pass through,
+/// because under root Postgres runs as another user.
 const PASS_THROUGH: u32 = 0o711;
 
 /// A locked folder. A throwaway one is removed on drop, or by a later run if this one is killed.
@@ -29,23 +32,18 @@ impl Folder {
         fs::set_permissions(fresh.path(), Permissions::from_mode(PASS_THROUGH))?;
         let mut folder = Self::kept(fresh.path())?;
         // It takes its name only once it is locked, so nobody can think it abandoned.
-        let path = parent.join(format!("{THROWAWAY}{}", &super::secret()[..12]));
+        let path = parent.join(format!("{THROWAWAY}{}", &super::secret()[..RANDOM_DIGITS]));
         fs::rename(fresh.keep(), &path)?;
         (folder.path, folder.kept) = (std::path::absolute(path)?, false);
         Ok(folder)
     }
 
-    /// Creates the folder if need be, and leaves it in place on drop.
+    /// Creates the folder if need be, and leaves it in place on drop. One that exists keeps its mode.
     pub fn kept(path: &Path) -> Result<Self> {
         let open = || {
             if !path.is_dir() {
                 fs::create_dir_all(path)?;
                 fs::set_permissions(path, Permissions::from_mode(PASS_THROUGH))?;
-            }
-            // Postgres is then another user, who must pass through.
-            if geteuid().is_root() {
-                let mode = fs::metadata(path)?.mode() | 0o011;
-                fs::set_permissions(path, Permissions::from_mode(mode))?;
             }
             File::open(path)
         };
@@ -100,7 +98,7 @@ impl Drop for Folder {
 /// A lock ends with its process, so a throwaway folder that we can lock has no owner left.
 fn remove_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(THROWAWAY)
+        if is_throwaway(&entry.file_name().to_string_lossy())
             && entry
                 .metadata()
                 .is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw())
@@ -110,4 +108,10 @@ fn remove_abandoned(parent: &Path) {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
+}
+
+fn is_throwaway(name: &str) -> bool {
+    name.strip_prefix(THROWAWAY).is_some_and(|digits| {
+        digits.len() == RANDOM_DIGITS && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+    })
 }

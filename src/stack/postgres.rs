@@ -14,17 +14,18 @@ pub struct Postgres(Service);
 impl Postgres {
     /// Starts on an empty database, which is removed on drop.
     pub async fn start() -> Result<Self> {
-        Self::start_on(Folder::throwaway()?).await
+        Self::start_on(Tools::find().await?, Folder::throwaway()?).await
     }
 
     /// Starts on the data kept in `folder`, which is created on first use. Under root, Postgres runs
     /// as `nobody`, who must be able to reach the folder.
     pub async fn start_in(folder: &Path) -> Result<Self> {
-        Self::start_on(Folder::kept(folder)?).await
+        let tools = Tools::find().await?;
+        tools.check_reach(folder)?;
+        Self::start_on(tools, Folder::kept(folder)?).await
     }
 
-    async fn start_on(folder: Folder) -> Result<Self> {
-        let tools = Tools::find().await?;
+    async fn start_on(tools: Tools, folder: Folder) -> Result<Self> {
         let password = tools.prepare(&folder).await?;
         Self::serve(tools, &password, folder).await
     }

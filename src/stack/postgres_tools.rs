@@ -42,6 +42,29 @@ impl Tools {
         })
     }
 
+    /// Refuses a path that leads through a folder which Postgres's user cannot enter. Opening that
+    /// folder to others is for its owner to decide.
+    pub fn check_reach(&self, path: &Path) -> Result<()> {
+        if self.user.is_none() {
+            return Ok(());
+        }
+        let path = std::path::absolute(path)?;
+        let folders = path.ancestors().filter_map(|it| it.canonicalize().ok());
+        for folder in Vec::from_iter(folders).iter().rev() {
+            ensure!(
+                self.command("test")
+                    .arg("-x")
+                    .arg(folder)
+                    .status()?
+                    .success(),
+                "Postgres will not run as root, and the user `nobody` cannot enter {0}: choose \
+                 another folder, run as another user, or let others pass with `chmod o+x {0}`",
+                folder.display()
+            );
+        }
+        Ok(())
+    }
+
     /// Makes sure that `folder` holds a database, and returns its password.
     pub async fn prepare(&self, folder: &Folder) -> Result<String> {
         if let Ok(password) = fs::read_to_string(folder.path().join("password")) {

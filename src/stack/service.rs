@@ -1,14 +1,15 @@
 //! What Redis, Postgres and a shop have in common: an address, a log, and ways to break.
 
 use std::{
-    fmt, fs,
+    fmt,
+    fs::{self, File, TryLockError},
     net::SocketAddr,
     process::{Command, Stdio},
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::BoxFuture;
 use nix::sys::signal::Signal;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -106,7 +107,7 @@ impl Service {
     pub async fn restart(&self) -> Result<()> {
         self.kill();
         let mut command = (self.recipe.command)();
-        let log = self.folder.private_file(LOG)?;
+        let log = self.lock_log().await?;
         command
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
@@ -115,6 +116,26 @@ impl Service {
         let process = Process::spawn(command, self.recipe.stop);
         *self.process() = Some(process.with_context(|| format!("cannot run {program}"))?);
         self.ready().await
+    }
+
+    /// The service's processes inherit the open log, and with it the lock, which ends with the last of
+    /// them. So this waits for an earlier run that is still shutting down, as after a `kill -9` of ours.
+    async fn lock_log(&self) -> Result<File> {
+        let (log, name) = (self.folder.private_file(LOG)?, self.recipe.name);
+        let folder = self.folder.path().display();
+        let (started, mut has_told) = (Instant::now(), false);
+        while let Err(TryLockError::WouldBlock) = log.try_lock() {
+            ensure!(
+                started.elapsed() < START_TIMEOUT,
+                "an earlier {name} still runs in {folder}: stop it, and try again"
+            );
+            if !has_told && started.elapsed() > Duration::from_secs(1) {
+                eprintln!("Waiting for an earlier {name} in {folder} to stop.");
+                has_told = true;
+            }
+            sleep(Duration::from_millis(10)).await;
+        }
+        Ok(log)
     }
 
     async fn ready(&self) -> Result<()> {
@@ -127,7 +148,7 @@ impl Service {
                 bail!(
                     "{} stopped as it started: {}",
                     self.recipe.name,
-                    self.last_words()
+                    self.end_of_log()
                 );
             }
             match timeout_at(deadline, (self.recipe.probe)(self)).await {
@@ -136,13 +157,13 @@ impl Service {
                 _ => bail!(
                     "{} was not ready in {START_TIMEOUT:?}: {}",
                     self.recipe.name,
-                    self.last_words()
+                    self.end_of_log()
                 ),
             }
         }
     }
 
-    fn last_words(&self) -> String {
+    fn end_of_log(&self) -> String {
         let log = self.log();
         let lines: Vec<_> = log
             .lines()

@@ -131,6 +131,16 @@ async fn a_service_that_cannot_start_says_why() {
 }
 
 #[test]
+fn a_folder_that_only_begins_like_a_throwaway_one_is_never_removed() {
+    let named_by_a_person = tempfile::Builder::new()
+        .prefix("seckill-throwaway-notes")
+        .tempdir()
+        .unwrap();
+    drop(Folder::throwaway().unwrap());
+    assert!(named_by_a_person.path().exists());
+}
+
+#[test]
 fn reserved_ports_are_all_different() {
     let ports: Vec<_> = (0..200).map(|_| Port::reserve().unwrap()).collect();
     let addresses: std::collections::HashSet<_> = ports.iter().map(Port::address).collect();
