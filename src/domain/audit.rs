@@ -66,7 +66,7 @@ impl FromStr for Verdict {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let name = text.trim().to_lowercase().replace(['_', ' '], "-");
         Self::deserialize(name.into_deserializer())
-            .map_err(|error: serde::de::value::Error| Invalid(error.to_string()))
+            .map_err(|error: serde::de::value::Error| Invalid::from_serde(error))
     }
 }
 

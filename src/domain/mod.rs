@@ -2,6 +2,7 @@
 
 mod audit;
 mod books;
+mod invalid;
 mod number;
 mod order;
 mod problem;
@@ -13,9 +14,10 @@ pub mod words;
 
 pub use audit::{Audit, Verdict};
 pub use books::{Books, Claim, GATE_LIFETIME};
+pub use invalid::{BadRequest, Invalid, Obstacle};
 pub use number::{Cents, HoldSeconds, PageSize, Quantity, Stock};
 pub use order::{Order, Purchase, Status};
-pub use problem::{Busy, Forbidden, Invalid, Missing, Problem};
+pub use problem::{Busy, Forbidden, Missing, Problem};
 pub use sale::{NewSale, Sale, SaleChange, SaleState};
 pub use strategy::Strategy;
 pub use text::{Buyer, Key, Name, Nickname, SaleId, Slug};

@@ -28,27 +28,27 @@ impl de::Visitor<'_> for Whole {
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<i64, E> {
         let whole = (number.fract() == 0.0).then_some(number as i64);
-        whole.ok_or_else(|| E::invalid_value(de::Unexpected::Float(number), &self))
+        whole.ok_or_else(|| Invalid::NotWhole.into_serde())
     }
 }
 
-/// Declares a whole number from `$least` to `$most`.
+/// Declares a whole number from `$min` to `$max`.
 macro_rules! number {
-    ($(#[$doc:meta])* $name:ident, $least:literal..=$most:literal, default $default:literal) => {
+    ($(#[$doc:meta])* $name:ident, $min:literal..=$max:literal, default $default:literal) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, sqlx::Type)]
         #[sqlx(transparent)]
         pub struct $name(i64);
 
         impl $name {
-            pub const MAX: i64 = $most;
+            pub const MAX: i64 = $max;
 
             pub fn get(self) -> i64 {
                 self.0
             }
 
             fn invalid() -> Invalid {
-                Invalid(format!("must be a whole number from {} to {}", $least, Self::MAX))
+                Invalid::NotInRange { min: $min, max: Self::MAX }
             }
         }
 
@@ -62,13 +62,13 @@ macro_rules! number {
             type Error = Invalid;
 
             fn try_from(number: i64) -> Result<Self, Invalid> {
-                ($least..=$most).contains(&number).then_some(Self(number)).ok_or_else(Self::invalid)
+                ($min..=$max).contains(&number).then_some(Self(number)).ok_or_else(Self::invalid)
             }
         }
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                input.deserialize_i64(Whole)?.try_into().map_err(de::Error::custom)
+                input.deserialize_i64(Whole)?.try_into().map_err(Invalid::into_serde)
             }
         }
 
@@ -93,7 +93,7 @@ macro_rules! number {
         impl utoipa::PartialSchema for $name {
             fn schema() -> RefOr<Schema> {
                 let number = ObjectBuilder::new().schema_type(Type::Integer);
-                number.minimum(Some($least)).maximum(Some(Self::MAX)).into()
+                number.minimum(Some($min)).maximum(Some(Self::MAX)).into()
             }
         }
     };

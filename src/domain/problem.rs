@@ -1,17 +1,12 @@
 //! Every way in which the shop says no.
 
-use super::Status;
-
-/// What is wrong with a piece of input, worded to follow the field's name.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(pub String);
+use super::{BadRequest, Invalid, Status};
 
 /// Why a request was not carried out. Only after `OutcomeUnknown` may it have had an effect.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
     #[error("{0}")]
-    InvalidRequest(String),
+    InvalidRequest(#[from] BadRequest),
     #[error("This key was already used for an order of another quantity.")]
     KeyReused,
     #[error("Send the operator's token as `Authorization: Bearer TOKEN`, or a guest's cookie.")]
@@ -137,6 +132,6 @@ impl Problem {
     }
 
     pub(crate) fn ends_before_start() -> Self {
-        Self::InvalidRequest("ends_at: must be later than starts_at".into())
+        Invalid::NotAfterStart.in_field("ends_at")
     }
 }

@@ -2,24 +2,14 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Invalid;
+use super::{Invalid, invalid::deserialize_parsed};
 
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    sqlx::Type,
-    utoipa::ToSchema,
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, sqlx::Type, utoipa::ToSchema,
 )]
-#[serde(rename_all = "kebab-case", try_from = "String")]
+#[serde(rename_all = "kebab-case")]
 #[sqlx(type_name = "text", rename_all = "kebab-case")]
 pub enum Strategy {
     NoLock,
@@ -93,20 +83,13 @@ impl FromStr for Strategy {
         let known = Self::ALL
             .into_iter()
             .find(|strategy| strategy.name() == name);
-        known.ok_or_else(|| {
-            Invalid(format!(
-                "must be one of {}",
-                Self::ALL.map(Self::name).join(", ")
-            ))
-        })
+        known.ok_or_else(|| Invalid::NotOneOf(Self::ALL.map(Self::name).into()))
     }
 }
 
-impl TryFrom<String> for Strategy {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
+impl<'de> Deserialize<'de> for Strategy {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        deserialize_parsed(input)
     }
 }
 

@@ -1,6 +1,6 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Buyer, Quantity, SaleId, Strategy, Time};
+use super::{Buyer, Invalid, Quantity, SaleId, Strategy, Time};
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
@@ -52,8 +52,7 @@ fn input_as_people_type_it_equals_clean_input() {
 
 #[test]
 fn a_time_without_a_zone_is_named_as_ambiguous() {
-    let error = "2030-11-11T20:00".parse::<Time>().unwrap_err();
-    assert!(error.0.contains("time zone"), "{error}");
+    assert_eq!("2030-11-11T20:00".parse::<Time>(), Err(Invalid::NoTimeZone));
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use unicode_normalization::UnicodeNormalization;
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use uuid::Uuid;
 
-use super::Invalid;
+use super::{Invalid, invalid::deserialize_parsed};
 
 // What `slug` and `printable` allow, in the terms of the API's description.
 const SLUG: &str = "^[A-Za-z0-9_-]+$";
@@ -17,8 +17,7 @@ const PRINTABLE: &str = r"^[^\x00-\x1F\x7F-\x9F]+$";
 macro_rules! text {
     ($(#[$doc:meta])* $name:ident, $max:literal, $clean:ident, $pattern:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
-        #[serde(try_from = "String")]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, sqlx::Type)]
         #[sqlx(transparent, no_pg_array)]
         pub struct $name(Arc<str>);
 
@@ -36,18 +35,16 @@ macro_rules! text {
             fn from_str(text: &str) -> Result<Self, Invalid> {
                 let text = $clean(text.trim())?;
                 match text.chars().count() {
-                    0 => Err(Invalid("must not be empty".into())),
+                    0 => Err(Invalid::Empty),
                     1..=$max => Ok(Self(text)),
-                    _ => Err(Invalid(format!("must be at most {} characters long", $max))),
+                    _ => Err(Invalid::TooLong { max: $max }),
                 }
             }
         }
 
-        impl TryFrom<String> for $name {
-            type Error = Invalid;
-
-            fn try_from(text: String) -> Result<Self, Invalid> {
-                text.parse()
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                deserialize_parsed(input)
             }
         }
 
@@ -107,9 +104,7 @@ impl Buyer {
 fn slug(text: &str) -> Result<Arc<str>, Invalid> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     match text.chars().find(|&c| !allowed(c)) {
-        Some(c) => Err(Invalid(format!(
-            "may hold only a-z, 0-9, '-' and '_', not {c:?}"
-        ))),
+        Some(c) => Err(Invalid::NotInSlug(c)),
         None => Ok(text.to_ascii_lowercase().into()),
     }
 }
@@ -117,9 +112,7 @@ fn slug(text: &str) -> Result<Arc<str>, Invalid> {
 /// Any script is welcome. An accent counts the same whether or not it was typed apart.
 fn printable(text: &str) -> Result<Arc<str>, Invalid> {
     match text.chars().find(|c| c.is_control()) {
-        Some(c) => Err(Invalid(format!(
-            "must not hold the control character {c:?}"
-        ))),
+        Some(c) => Err(Invalid::ControlCharacter(c)),
         None if unicode_normalization::is_nfc(text) => Ok(text.into()),
         None => Ok(text.nfc().collect::<String>().into()),
     }

@@ -3,15 +3,12 @@
 use std::{fmt, str::FromStr};
 
 use jiff::{Timestamp, civil, tz::Offset};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Invalid;
+use super::{Invalid, invalid::deserialize_parsed};
 
 /// A moment, written in RFC 3339.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, sqlx::Type, utoipa::ToSchema,
-)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type, utoipa::ToSchema)]
 #[sqlx(transparent, no_pg_array)]
 #[schema(value_type = String, format = DateTime)]
 pub struct Time(jiff_sqlx::Timestamp);
@@ -28,7 +25,7 @@ impl TryFrom<Timestamp> for Time {
     fn try_from(moment: Timestamp) -> Result<Self, Invalid> {
         match Offset::UTC.to_datetime(moment).year() {
             1970.. => Ok(Self(moment.into())),
-            _ => Err(Invalid("must not be before 1970".into())),
+            _ => Err(Invalid::Before1970),
         }
     }
 }
@@ -38,22 +35,17 @@ impl FromStr for Time {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let text = text.trim();
-        let advice = match text.parse::<Timestamp>() {
-            Ok(moment) => return moment.try_into(),
-            Err(_) if text.parse::<civil::DateTime>().is_ok() => "needs a time and a time zone",
-            Err(_) => "must be a time in RFC 3339",
-        };
-        Err(Invalid(format!(
-            "{advice}, as in 2030-11-11T20:00:00+08:00"
-        )))
+        match text.parse::<Timestamp>() {
+            Ok(moment) => moment.try_into(),
+            Err(_) if text.parse::<civil::DateTime>().is_ok() => Err(Invalid::NoTimeZone),
+            Err(_) => Err(Invalid::NotRfc3339),
+        }
     }
 }
 
-impl TryFrom<String> for Time {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        deserialize_parsed(input)
     }
 }
 

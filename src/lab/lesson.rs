@@ -77,10 +77,7 @@ impl Lesson {
         let name = name.trim().to_lowercase().replace(['_', ' '], "-");
         let mut lessons = LESSONS.iter();
         let found = lessons.find(|it| it.name == name || it.number().to_string() == name);
-        found.ok_or_else(|| {
-            let names = Vec::from_iter(LESSONS.iter().map(|lesson| lesson.name));
-            Invalid(format!("must be one of {}", names.join(", ")))
-        })
+        found.ok_or_else(|| Invalid::NotOneOf(LESSONS.iter().map(|it| it.name).collect()))
     }
 
     /// Counted from 1.
@@ -190,7 +187,7 @@ impl FromStr for Side {
         match text.trim().to_lowercase().as_str() {
             "" | "broken" => Ok(Self::Broken),
             "fixed" => Ok(Self::Fixed),
-            _ => Err(Invalid("must be broken or fixed".into())),
+            _ => Err(Invalid::NotOneOf(vec!["broken", "fixed"])),
         }
     }
 }

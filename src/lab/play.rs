@@ -11,7 +11,7 @@ use super::{
     sandbox::Sandbox,
     turn::Seat,
 };
-use crate::domain::Problem;
+use crate::domain::{Invalid, Obstacle, Problem};
 
 /// How to take a schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,11 +50,11 @@ impl Outcome {
         self.timeline.iter().map(|event| event.made).collect()
     }
 
-    pub fn obstacle(&self, next: Move) -> Option<String> {
+    pub fn obstacle(&self, next: Move) -> Option<Obstacle> {
         if self.violation.is_some() {
-            Some("the shop is already broken".into())
+            Some(Obstacle::AlreadyBroken)
         } else if self.timeline.len() >= Schedule::MAX_LENGTH {
-            Some("the schedule is full".into())
+            Some(Obstacle::ScheduleFull)
         } else {
             self.scene.obstacle(next)
         }
@@ -137,10 +137,12 @@ impl Play {
                 (None, _) => self.make(next).await?,
                 (Some(_), Reading::Adapted) => {}
                 (Some(obstacle), Reading::Exact) => {
-                    return Err(Problem::InvalidRequest(format!(
-                        "schedule: move {} (`{next}`) is impossible, because {obstacle}",
-                        index + 1
-                    )));
+                    let cause = Invalid::ImpossibleMove {
+                        number: index + 1,
+                        word: next.to_string(),
+                        obstacle,
+                    };
+                    return Err(cause.in_field("schedule"));
                 }
             }
         }

@@ -10,7 +10,8 @@ use uuid::Uuid;
 use super::{Lab, sandbox::new_sale};
 use crate::{
     domain::{
-        Audit, Buyer, Missing, Problem, Purchase, Quantity, SaleId, Stock, Strategy, Verdict,
+        Audit, BadRequest, Buyer, Missing, Problem, Purchase, Quantity, SaleId, Stock, Strategy,
+        Verdict,
     },
     shop::{Bought, Shop, Stores},
 };
@@ -83,9 +84,7 @@ impl Lab {
             }
             let gate = class.starting_gate().await?;
             let result = match gate.open {
-                Some(_) if gate.taps.is_empty() => {
-                    Err(Problem::InvalidRequest("Nobody has tapped yet.".into()))
-                }
+                Some(_) if gate.taps.is_empty() => Err(BadRequest::NoTaps.into()),
                 Some(rush) => run(stores, rush, gate.taps).await.map(Some),
                 None => Ok(None),
             };

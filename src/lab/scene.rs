@@ -6,6 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Faults, Move, Who};
+use crate::domain::Obstacle;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Scene {
@@ -104,28 +105,27 @@ impl Scene {
     }
 
     /// Why a move cannot be made now, if it cannot.
-    pub(super) fn obstacle(&self, next: Move) -> Option<String> {
+    pub(super) fn obstacle(&self, next: Move) -> Option<Obstacle> {
         if let Some(who) = next.who() {
             match (self.buyers.get(who as usize).map(|it| it.life), next) {
-                (None, _) => return Some(format!("this lesson has no buyer {who}")),
-                (Some(Life::Finished), _) => return Some(format!("{who} has finished")),
-                (Some(Life::Crashed), _) => return Some(format!("{who} has crashed")),
-                (Some(Life::Frozen), Move::Freeze(_)) => return Some(format!("{who} is frozen")),
+                (None, _) => return Some(Obstacle::NoSuchBuyer(who.name())),
+                (Some(Life::Finished), _) => return Some(Obstacle::Finished(who.name())),
+                (Some(Life::Crashed), _) => return Some(Obstacle::Crashed(who.name())),
+                (Some(Life::Frozen), Move::Freeze(_)) => return Some(Obstacle::Frozen(who.name())),
                 _ => {}
             }
         }
         let mut left = self.faults_left;
-        let reason = match next {
+        match next {
             _ if left.spent_by(next).is_some_and(|count| *count == 0) => {
-                "the lesson allows no more faults of that kind"
+                Some(Obstacle::NoFaultsLeft)
             }
-            Move::Sync if left.failovers == 0 => "there is no replica",
+            Move::Sync if left.failovers == 0 => Some(Obstacle::NoReplica),
             Move::Sync if self.redis.replica_stock == self.redis.gate_stock => {
-                "the replica is up to date"
+                Some(Obstacle::ReplicaUpToDate)
             }
-            _ => return None,
-        };
-        Some(reason.into())
+            _ => None,
+        }
     }
 }
 

@@ -78,12 +78,7 @@ impl FromStr for Move {
 
     fn from_str(word: &str) -> Result<Self, Invalid> {
         let known = Self::all().find(|known| known.to_string() == word.replace('_', "-"));
-        known.ok_or_else(|| {
-            Invalid(format!(
-                "`{word:.20}` is not a move. The moves are a, b, c, crash-a, freeze-a \
-                 (or -b, -c), tick, sync and promote, with commas or spaces between them"
-            ))
-        })
+        known.ok_or_else(|| Invalid::NotMove(word.into()))
     }
 }
 
@@ -124,8 +119,9 @@ impl FromStr for Schedule {
             .split(|c: char| c.is_whitespace() || matches!(c, ',' | '、'))
             .filter(|word| !word.is_empty());
         if words.clone().count() > Self::MAX_LENGTH {
-            let most = Self::MAX_LENGTH;
-            return Err(Invalid(format!("must have at most {most} moves")));
+            return Err(Invalid::TooManyMoves {
+                max: Self::MAX_LENGTH,
+            });
         }
         words.map(str::parse).collect()
     }
@@ -164,8 +160,8 @@ mod tests {
 
         #[test]
         fn any_text_is_a_schedule_or_gets_a_short_reason(text in "\\PC{0,300}") {
-            if let Err(Invalid(reason)) = text.parse::<Schedule>() {
-                prop_assert!(reason.chars().count() < 200);
+            if let Err(reason) = text.parse::<Schedule>() {
+                prop_assert!(reason.to_string().chars().count() < 200);
             }
         }
     }

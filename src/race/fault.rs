@@ -214,12 +214,7 @@ impl FromStr for Fault {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let name = text.trim().to_lowercase().replace(['_', ' '], "-");
         let known = Self::ALL.into_iter().find(|fault| fault.name() == name);
-        known.ok_or_else(|| {
-            Invalid(format!(
-                "must be one of {}",
-                Self::ALL.map(Self::name).join(", ")
-            ))
-        })
+        known.ok_or_else(|| Invalid::NotOneOf(Self::ALL.map(Self::name).into()))
     }
 }
 

@@ -169,9 +169,10 @@ impl FromStr for Quantities {
         );
         match least <= most {
             true => Ok(Self { least, most }),
-            false => Err(Invalid(format!(
-                "must have the smaller number first, as in {most}-{least}"
-            ))),
+            false => Err(Invalid::RangeReversed {
+                min: most,
+                max: least,
+            }),
         }
     }
 }

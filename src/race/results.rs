@@ -111,19 +111,32 @@ impl FromStr for Expectation {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let example = || Invalid("must look like no-lock=oversold".into());
+        let example = || Invalid::NotLike {
+            example: "no-lock=oversold",
+        };
+        let in_part = |part, cause| Invalid::Part {
+            part,
+            cause: Box::new(cause),
+        };
         let (strategy, verdict) = text.split_once('=').ok_or_else(example)?;
         let strategy = strategy
             .parse()
-            .map_err(|error| Invalid(format!("the strategy {error}")))?;
+            .map_err(|cause| in_part("strategy", cause))?;
         let verdict = verdict
             .parse()
             .ok()
             .filter(|verdict| *verdict != Verdict::Settling);
-        let verdicts = "the verdict must be one of exact, oversold, undersold, drifted, lost-orders, inconclusive";
+        let verdicts = vec![
+            "exact",
+            "oversold",
+            "undersold",
+            "drifted",
+            "lost-orders",
+            "inconclusive",
+        ];
         Ok(Self {
             strategy,
-            verdict: verdict.ok_or_else(|| Invalid(verdicts.into()))?,
+            verdict: verdict.ok_or_else(|| in_part("verdict", Invalid::NotOneOf(verdicts)))?,
         })
     }
 }

@@ -4,6 +4,7 @@ mod admin;
 mod api;
 mod assets;
 mod caller;
+mod input;
 mod lab;
 mod live;
 mod operation;

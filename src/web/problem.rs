@@ -6,7 +6,7 @@ use actix_web::{
 };
 use serde::Serialize;
 
-use crate::domain::Problem;
+use crate::domain::{BadRequest, Problem};
 
 /// An error, in the form of RFC 9457.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -23,7 +23,18 @@ pub struct ProblemBody {
 impl ResponseError for Problem {
     fn status_code(&self) -> StatusCode {
         match self {
-            Self::InvalidRequest(_) | Self::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::InvalidRequest(reason) => match reason {
+                BadRequest::ContentType { .. } => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                BadRequest::BodyTooLong { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+                BadRequest::BodyTooSlow
+                | BadRequest::BodyBroken
+                | BadRequest::NotAnObject
+                | BadRequest::NotJson { .. } => StatusCode::BAD_REQUEST,
+                BadRequest::Field { .. } | BadRequest::NoTaps | BadRequest::AddressTooLong => {
+                    StatusCode::UNPROCESSABLE_ENTITY
+                }
+            },
+            Self::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
@@ -41,34 +52,26 @@ impl ResponseError for Problem {
     }
 
     fn error_response(&self) -> HttpResponse {
-        response(self.status_code(), self)
+        let status = self.status_code();
+        let mut response = HttpResponse::build(status);
+        response.insert_header((
+            header::CONTENT_TYPE,
+            header::HeaderValue::from_static("application/problem+json"),
+        ));
+        match status {
+            StatusCode::UNAUTHORIZED => {
+                response.insert_header((header::WWW_AUTHENTICATE, "Bearer"))
+            }
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                response.insert_header((header::RETRY_AFTER, "1"))
+            }
+            _ => &mut response,
+        };
+        response.json(ProblemBody {
+            status: status.as_u16(),
+            title: status.canonical_reason().unwrap_or_default(),
+            code: self.code(),
+            detail: self.to_string(),
+        })
     }
-}
-
-/// An `invalid_request` that is about the request's form, not its fields: 400, 405, 413 or 415.
-pub fn malformed(status: StatusCode, detail: impl Into<String>) -> actix_web::Error {
-    let problem = Problem::InvalidRequest(detail.into());
-    let response = response(status, &problem);
-    actix_web::error::InternalError::from_response(problem, response).into()
-}
-
-fn response(status: StatusCode, problem: &Problem) -> HttpResponse {
-    let mut response = HttpResponse::build(status);
-    response.insert_header((
-        header::CONTENT_TYPE,
-        header::HeaderValue::from_static("application/problem+json"),
-    ));
-    match status {
-        StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
-        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-            response.insert_header((header::RETRY_AFTER, "1"))
-        }
-        _ => &mut response,
-    };
-    response.json(ProblemBody {
-        status: status.as_u16(),
-        title: status.canonical_reason().unwrap_or_default(),
-        code: problem.code(),
-        detail: problem.to_string(),
-    })
 }

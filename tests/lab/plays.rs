@@ -145,7 +145,7 @@ async fn an_impossible_move_is_refused_with_its_place_and_reason() {
         );
         let refusal = play.await.unwrap_err();
         assert!(
-            matches!(&refusal, Problem::InvalidRequest(why) if why.contains(reason)),
+            matches!(&refusal, Problem::InvalidRequest(why) if why.to_string().contains(reason)),
             "{refusal}"
         );
     }

@@ -125,7 +125,7 @@ async fn a_wrong_link_or_press_gets_a_clear_refusal_and_touches_no_sale() {
     let too_long = format!("1?schedule={}", "a,".repeat(61));
     for (link, status, words) in [
         ("deadlock", 404, "There is no such lesson"),
-        ("1?side=both", 422, "side: must be broken or fixed"),
+        ("1?side=both", 422, "side: must be one of broken, fixed"),
         ("1?schedule=a,jump", 422, "`jump` is not a move"),
         ("1?schedule=a,a,a", 422, "move 3 (`a`) is impossible"),
         ("1?ahead=%3Cb%3E", 422, "ahead: `&#60;b&#62;` is not"),

@@ -27,10 +27,11 @@ pub fn price(text: &str) -> Result<Cents, Invalid> {
     let grouped = marks.iter().find_map(|mark| ungrouped(dollars, *mark));
     let digits = format!("{}{cents:0<2}", grouped.as_deref().unwrap_or(dollars));
     if !is_digits(&digits) || dollars.is_empty() && cents.is_empty() {
-        let advice = "must be in dollars with at most two decimals, as in 1299 or 12.99";
-        return Err(Invalid(advice.into()));
+        return Err(Invalid::NotPrice);
     }
-    let too_high = |_| Invalid(format!("must be at most {} dollars", Cents::MAX / 100));
+    let too_high = |_| Invalid::PriceTooHigh {
+        max_dollars: Cents::MAX / 100,
+    };
     digits.parse().map_err(too_high)
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use actix_web::{ResponseError, http::StatusCode};
 use serde::Deserialize;
 
-use crate::domain::{Invalid, Problem};
+use crate::domain::{BadRequest, Invalid, Problem};
 
 #[derive(Default, Deserialize)]
 #[serde(transparent)]
@@ -13,7 +13,7 @@ pub struct Typed {
     values: HashMap<String, String>,
     /// By field, worded to follow its label.
     #[serde(skip)]
-    mistakes: HashMap<&'static str, Invalid>,
+    mistakes: HashMap<String, Invalid>,
     /// A refusal that no field is to blame for.
     #[serde(skip)]
     pub trouble: Option<Problem>,
@@ -38,26 +38,26 @@ impl Typed {
     /// `None` if the field is blank, or has a mistake, which is then noted.
     pub fn optional<T>(
         &mut self,
-        name: &'static str,
+        name: &str,
         parse: impl FnOnce(&str) -> Result<T, Invalid>,
     ) -> Option<T> {
         let text = Some(self.value(name).trim()).filter(|text| !text.is_empty())?;
-        parse(text).map_err(|cause| self.blame(name, cause.0)).ok()
+        parse(text).map_err(|cause| self.blame(name, cause)).ok()
     }
 
     pub fn required<T>(
         &mut self,
-        name: &'static str,
+        name: &str,
         parse: impl FnOnce(&str) -> Result<T, Invalid>,
     ) -> Option<T> {
         if self.value(name).trim().is_empty() {
-            self.blame(name, "must be filled in");
+            self.blame(name, Invalid::Blank);
         }
         self.optional(name, parse)
     }
 
-    pub fn blame(&mut self, name: &'static str, cause: impl Into<String>) {
-        self.mistakes.insert(name, Invalid(cause.into()));
+    fn blame(&mut self, name: &str, cause: Invalid) {
+        self.mistakes.insert(name.into(), cause);
     }
 
     pub fn is_right(&self) -> bool {
@@ -67,10 +67,12 @@ impl Typed {
     /// Puts the shop's refusal beside the field that caused it.
     pub fn refused(&mut self, problem: Problem) {
         match problem {
-            Problem::SaleExists => self.blame("id", "is taken by another sale: choose a new one"),
-            Problem::StockBelowSold => self.blame("stock", "must cover the units already sold"),
-            problem if problem == Problem::ends_before_start() => {
-                self.blame("ends_at", "must be later than the start");
+            Problem::SaleExists => self.blame("id", Invalid::IdTaken),
+            Problem::StockBelowSold => self.blame("stock", Invalid::BelowSold),
+            Problem::InvalidRequest(BadRequest::Field { name, cause })
+                if self.values.contains_key(&name) =>
+            {
+                self.blame(&name, cause)
             }
             problem => self.trouble = Some(problem),
         }

@@ -56,20 +56,17 @@ impl Zone {
         if let Ok(moment) = text.parse::<Timestamp>() {
             return moment.try_into();
         }
-        let advice = "must be a date, year first, and a time, as in 2030-11-11 20:00";
-        let local = wall_clock(&text).ok_or(Invalid(advice.into()))?;
+        let local = wall_clock(&text).ok_or(Invalid::NotLocalTime)?;
         let moment = self.0.to_ambiguous_timestamp(local);
-        let cause = match moment.offset() {
-            AmbiguousOffset::Gap { .. } => format!("is a time that the clocks in {self} skip"),
-            AmbiguousOffset::Fold { .. } => {
-                format!("comes twice in {self}, as the clocks go back: choose another time or zone")
-            }
-            AmbiguousOffset::Unambiguous { .. } => match moment.unambiguous() {
-                Ok(moment) => return moment.try_into(),
-                Err(_) => "is too far off".into(),
-            },
-        };
-        Err(Invalid(cause))
+        let zone = self.to_string();
+        match moment.offset() {
+            AmbiguousOffset::Gap { .. } => Err(Invalid::SkippedTime { zone }),
+            AmbiguousOffset::Fold { .. } => Err(Invalid::RepeatedTime { zone }),
+            AmbiguousOffset::Unambiguous { .. } => moment
+                .unambiguous()
+                .map_err(|_| Invalid::TooFarOff)?
+                .try_into(),
+        }
     }
 }
 
@@ -104,8 +101,7 @@ impl FromStr for Zone {
             }
             _ => named(&name.replace(' ', "_")),
         };
-        let advice = "must be a zone such as Asia/Shanghai, or an offset such as UTC+8";
-        zone.map(Self).ok_or(Invalid(advice.into()))
+        zone.map(Self).ok_or(Invalid::NotTimeZone)
     }
 }
 
@@ -177,7 +173,7 @@ mod tests {
 
     fn read(zone: &str, typed: &str) -> String {
         let time = zone.parse::<Zone>().unwrap().read(typed);
-        time.map_or_else(|cause| cause.0, |time| time.to_string())
+        time.map_or_else(|cause| cause.to_string(), |time| time.to_string())
     }
 
     #[test]

@@ -1,7 +1,6 @@
 //! The JSON API.
 
 mod description;
-mod input;
 mod orders;
 mod sales;
 

@@ -7,14 +7,15 @@ use actix_web::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::input;
 use crate::{
-    domain::{Buyer, Forbidden, Key, Missing, Order, PageSize, Problem, Purchase, Quantity, Slug},
+    domain::{
+        Buyer, Forbidden, Invalid, Key, Missing, Order, PageSize, Problem, Purchase, Quantity, Slug,
+    },
     shop::Bought,
     web::{
         Site,
         caller::{Caller, Operator},
-        id,
+        id, input,
     },
 };
 
@@ -44,11 +45,11 @@ pub async fn buy(
     caller: Caller,
     request: HttpRequest,
     body: Payload,
-) -> actix_web::Result<HttpResponse> {
+) -> Result<HttpResponse, Problem> {
     let NewOrder { buyer, quantity } = input::json(&request, body).await?;
     let buyer = match (caller, buyer) {
         (Caller::Operator, Some(buyer)) => buyer,
-        (Caller::Operator, None) => Err(Problem::InvalidRequest("missing field `buyer`".into()))?,
+        (Caller::Operator, None) => Err(Invalid::Missing.in_field("buyer"))?,
         (Caller::Guest(guest), Some(other)) if other != guest => {
             Err(Problem::Forbidden(Forbidden::OtherBuyer))?
         }

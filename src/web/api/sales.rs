@@ -7,10 +7,9 @@ use actix_web::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::input;
 use crate::{
     domain::{Audit, Missing, NewSale, PageSize, Problem, Sale, SaleChange, Slug},
-    web::{Site, caller::Operator, id},
+    web::{Site, caller::Operator, id, input},
 };
 
 /// Create a sale.
@@ -26,7 +25,7 @@ pub async fn create(
     _: Operator,
     request: HttpRequest,
     body: Payload,
-) -> actix_web::Result<HttpResponse> {
+) -> Result<HttpResponse, Problem> {
     let sale = site
         .shop
         .create_sale(&input::json(&request, body).await?)
@@ -60,7 +59,7 @@ pub async fn change(
     _: Operator,
     request: HttpRequest,
     body: Payload,
-) -> actix_web::Result<Json<Sale>> {
+) -> Result<Json<Sale>, Problem> {
     let change = input::json(&request, body).await?;
     Ok(Json(
         site.shop

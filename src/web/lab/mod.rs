@@ -43,6 +43,5 @@ pub fn routes(config: &mut ServiceConfig, lab: Option<&Lab>) {
 
 /// Parses a field, and names it if it is wrong.
 fn field<T: FromStr<Err = Invalid>>(name: &str, text: &str) -> Result<T, Problem> {
-    text.parse()
-        .map_err(|cause| Problem::InvalidRequest(format!("{name}: {cause}")))
+    text.parse().map_err(|cause: Invalid| cause.in_field(name))
 }

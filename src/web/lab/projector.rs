@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{field, place::link};
 use crate::{
-    domain::{Problem, Strategy, words},
+    domain::{BadRequest, Problem, Strategy, words},
     lab::{LESSONS, Lab, Learner, Lesson, Rush, StartingGate},
     web::{
         Site,
@@ -92,8 +92,7 @@ pub async fn show(
 }
 
 pub async fn qr_code(_: Operator, request: HttpRequest) -> Result<HttpResponse, Problem> {
-    let code = QrCode::new(join_address(&request))
-        .map_err(|_| Problem::InvalidRequest("The address is too long for a QR code.".into()))?;
+    let code = QrCode::new(join_address(&request)).map_err(|_| BadRequest::AddressTooLong)?;
     let picture = code.render::<svg::Color>().build();
     Ok(HttpResponse::Ok()
         .content_type("image/svg+xml")

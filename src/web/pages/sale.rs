@@ -156,7 +156,7 @@ async fn order(
     form: &OrderForm,
 ) -> Result<Bought, Problem> {
     visitor.admit(site)?;
-    let mistake = |cause: Invalid| Problem::InvalidRequest(format!("The quantity {cause}."));
+    let mistake = |cause: Invalid| cause.in_field("quantity");
     let purchase = Purchase {
         buyer: visitor.guest.clone(),
         quantity: form.quantity.parse().map_err(mistake)?,

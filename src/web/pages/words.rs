@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 pub use crate::domain::words::{count, number, optional};
 use crate::{
-    domain::{Cents, Order, Problem, Sale, SaleState, Status, Time},
+    domain::{BadRequest, Cents, Order, Problem, Sale, SaleState, Status, Time},
     web::assets,
 };
 
@@ -109,6 +109,7 @@ pub fn badge(status: impl Borrow<Status>) -> (&'static str, &'static str) {
 /// Why a purchase got no order, given the sale as it was just afterwards.
 pub fn refusal(problem: &Problem, sale: &Sale) -> String {
     match (problem, sale.per_buyer_limit) {
+        (Problem::InvalidRequest(BadRequest::Field { name, cause }), _) => format!("The {name} {cause}."),
         (Problem::NotStarted, _) => "Not yet: the sale has not started.".into(),
         (Problem::Ended, _) => "Too late: the sale has ended.".into(),
         (Problem::LimitReached, Some(limit)) => format!(
