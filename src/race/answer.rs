@@ -113,9 +113,9 @@ impl<'de> Deserialize<'de> for OrderId {
     }
 }
 
-/// One click, and the last thing that the shop said to it.
+/// One purchase request with its retries, and the last thing that the shop said to it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Receipt {
+pub(super) struct Click {
     pub buyer: u32,
     pub answer: Answer,
     /// Microseconds from the start of the round until the click was due.

@@ -1,33 +1,33 @@
-//! One connection's part in a rush: take the next click, and repeat it until it gets a yes or a no.
+//! One connection's work: take the next click, and repeat it until it gets a yes or a no.
 
 use anyhow::{Result, anyhow};
 use hyper::{Method, Uri, body::Bytes, header::HeaderValue};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    answer::{Answer, BUYER, Receipt},
-    crowd::{Heard, Rush},
-    http::Link,
+    answer::{Answer, BUYER, Click},
+    crowd::{Load, Replies},
+    http::Client,
     target::pause_since,
 };
 
 pub(super) struct Connection {
     pub server: usize,
-    pub link: Link,
+    pub client: Client,
 }
 
 impl Connection {
-    pub async fn click_on(&mut self, rush: &Rush, heard: &mut Heard) -> Result<()> {
-        let path = format!("/api/sales/{}/orders", rush.sale);
-        let route = self.link.url.route(&path)?;
-        while let Some((buyer, due)) = rush.next().await {
-            let purchase = Purchase::new(rush, buyer)?;
+    pub async fn click_on(&mut self, load: &Load, replies: &mut Replies) -> Result<()> {
+        let path = format!("/api/sales/{}/orders", load.sale);
+        let route = self.client.url.route(&path)?;
+        while let Some((buyer, due)) = load.next().await {
+            let purchase = Purchase::new(load, buyer)?;
             // Written first, so that a click which is cut short leaves a receipt too.
-            let (index, sent) = (heard.receipts.len(), rush.micros(Instant::now()));
-            heard.receipts.push(Receipt {
+            let (index, sent) = (replies.receipts.len(), load.micros(Instant::now()));
+            replies.receipts.push(Click {
                 buyer,
                 answer: Answer::Unknown,
-                due: rush.micros(due),
+                due: load.micros(due),
                 sent,
                 answered: sent,
             });
@@ -35,23 +35,23 @@ impl Connection {
             let mut in_doubt = false;
             for attempt in 0.. {
                 // Retries go round the servers, as they would behind a load balancer.
-                let (answer, created) = if attempt % rush.target.urls().len() == 0 {
-                    buy(&mut self.link, route.clone(), &purchase, heard).await?
+                let (answer, created) = if attempt % load.target.urls().len() == 0 {
+                    buy(&mut self.client, route.clone(), &purchase, replies).await?
                 } else {
-                    let mut link = rush.target.link(self.server + attempt);
-                    let route = link.url.route(&path)?;
-                    Box::pin(buy(&mut link, route, &purchase, heard)).await?
+                    let mut client = load.target.client(self.server + attempt);
+                    let route = client.url.route(&path)?;
+                    Box::pin(buy(&mut client, route, &purchase, replies)).await?
                 };
                 in_doubt |= answer == Answer::Unknown;
-                let receipt = &mut heard.receipts[index];
-                receipt.answered = rush.micros(Instant::now());
+                let receipt = &mut replies.receipts[index];
+                receipt.answered = load.micros(Instant::now());
                 receipt.answer = if in_doubt && !answer.is_final() {
                     Answer::Unknown
                 } else {
                     answer
                 };
                 if answer.is_final() {
-                    rush.progress.send_modify(|progress| {
+                    load.progress.send_modify(|progress| {
                         progress.answered += 1;
                         progress.units_sold += if created { purchase.quantity } else { 0 };
                     });
@@ -71,9 +71,9 @@ struct Purchase {
 }
 
 impl Purchase {
-    fn new(rush: &Rush, buyer: u32) -> Result<Self> {
-        let quantity = rush.plan.quantities.of(buyer);
-        let key = format!("{}-{buyer}", rush.sale).try_into()?;
+    fn new(load: &Load, buyer: u32) -> Result<Self> {
+        let quantity = load.plan.quantities.of(buyer);
+        let key = format!("{}-{buyer}", load.sale).try_into()?;
         let body = format!(r#"{{"buyer":"{BUYER}{buyer}","quantity":{quantity}}}"#).into();
         Ok(Self {
             quantity,
@@ -85,18 +85,18 @@ impl Purchase {
 
 /// One request's answer, and whether it made an order.
 async fn buy(
-    link: &mut Link,
+    client: &mut Client,
     route: Uri,
     purchase: &Purchase,
-    heard: &mut Heard,
+    replies: &mut Replies,
 ) -> Result<(Answer, bool)> {
     let (key, body) = (purchase.key.clone(), purchase.body.clone());
-    let Ok(reply) = link.send(Method::POST, route, Some(key), body).await else {
-        heard.count("no_answer", 1);
+    let Ok(reply) = client.send(Method::POST, route, Some(key), body).await else {
+        replies.count("no_answer", 1);
         return Ok((Answer::Unknown, false));
     };
     let read = Answer::read(&reply, purchase.quantity);
-    let (answer, code) = read.map_err(|error| anyhow!("{} {error}", link.url))?;
-    heard.count(&code, 1);
+    let (answer, code) = read.map_err(|error| anyhow!("{} {error}", client.url))?;
+    replies.count(&code, 1);
     Ok((answer, reply.status == 201))
 }

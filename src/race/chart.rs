@@ -79,10 +79,10 @@ impl Chart {
             }
             Line { name, path }
         };
-        let blows = run
+        let events = run
             .faults
             .iter()
-            .filter(|blow| blow.round == run.worst.number);
+            .filter(|event| event.round == run.worst.number);
         Self {
             title,
             x_ticks: x_ticks
@@ -93,8 +93,8 @@ impl Chart {
                 .map(|value| (y(value), number(value)))
                 .collect(),
             below_zero: (least < 0.0).then(|| y(0.0)),
-            faults: blows
-                .map(|blow| (x(blow.at_ms), x(blow.lasted_ms).max(2.0)))
+            faults: events
+                .map(|event| (x(event.at_ms), x(event.lasted_ms).max(2.0)))
                 .collect(),
             lines: series.into_iter().map(line).collect(),
         }

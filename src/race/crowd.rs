@@ -19,7 +19,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Plan, Target, answer::Receipt, buyer::Connection};
+use super::{Plan, Target, answer::Click, buyer::Connection};
 use crate::domain::Strategy;
 
 /// Where a race has got to, for a progress display.
@@ -35,35 +35,36 @@ pub struct Progress {
     pub units_sold: i64,
 }
 
-/// One crowd at one sale.
-pub(super) struct Rush {
+/// The clicks that the crowd sends at one sale.
+pub(super) struct Load {
     pub plan: Arc<Plan>,
     pub target: Arc<Target>,
     pub sale: String,
-    pub clicks: Clicks,
+    pub source: Source,
     pub progress: watch::Sender<Progress>,
-    /// Each click takes a permit. Faults hold some back, so as to strike in mid-sale.
-    pub turnstile: Semaphore,
+    /// Each click takes a permit. Faults hand them out slowly, so that each comes in mid-sale.
+    pub permits: Semaphore,
     pub started: Instant,
     pub next_click: AtomicU32,
 }
 
-pub(super) enum Clicks {
+/// Whose clicks they are.
+pub(super) enum Source {
     Planned,
     /// One more click by each of these buyers.
     Again(Vec<u32>),
 }
 
-/// What a crowd heard.
+/// What the shop answered to a load.
 #[derive(Default)]
-pub(super) struct Heard {
-    pub receipts: Vec<Receipt>,
+pub(super) struct Replies {
+    pub receipts: Vec<Click>,
     /// Every reply by its code, those to retries included.
     pub codes: BTreeMap<String, u64>,
     pub gave_up: bool,
 }
 
-impl Heard {
+impl Replies {
     pub fn add(&mut self, mut more: Self) {
         self.receipts.append(&mut more.receipts);
         more.codes
@@ -90,7 +91,7 @@ impl Crowd {
             servers
                 .map(|server| Connection {
                     server,
-                    link: target.link(server),
+                    client: target.client(server),
                 })
                 .collect(),
         )
@@ -98,40 +99,40 @@ impl Crowd {
 
     /// Connects beforehand, so that the first clicks leave together. A server that is slow to
     /// accept is not waited for.
-    pub async fn line_up(&mut self) {
+    pub async fn connect(&mut self) {
         let connecting = join_all(
             self.0
                 .iter_mut()
-                .map(|connection| connection.link.connect()),
+                .map(|connection| connection.client.connect()),
         );
         let _ = timeout(Duration::from_millis(500), connecting).await;
     }
 
-    pub async fn rush(&mut self, rush: &Arc<Rush>) -> Result<Heard> {
-        let go_home = CancellationToken::new();
+    pub async fn send(&mut self, load: &Arc<Load>) -> Result<Replies> {
+        let give_up = CancellationToken::new();
         let mut tasks = JoinSet::new();
         for mut connection in self.0.drain(..) {
-            let (rush, go_home) = (rush.clone(), go_home.child_token());
+            let (load, give_up) = (load.clone(), give_up.child_token());
             tasks.spawn(async move {
-                let mut heard = Heard::default();
-                let ended = go_home
-                    .run_until_cancelled(connection.click_on(&rush, &mut heard))
+                let mut replies = Replies::default();
+                let ended = give_up
+                    .run_until_cancelled(connection.click_on(&load, &mut replies))
                     .await;
-                heard.gave_up = ended.is_none();
-                ended.transpose().map(|_| (connection, heard))
+                replies.gave_up = ended.is_none();
+                ended.transpose().map(|_| (connection, replies))
             });
         }
 
-        let mut all = Heard::default();
-        let mut stalled = std::pin::pin!(rush.stalled());
+        let mut all = Replies::default();
+        let mut stalled = std::pin::pin!(load.stalled());
         loop {
             tokio::select! {
-                () = &mut stalled, if !go_home.is_cancelled() => go_home.cancel(),
+                () = &mut stalled, if !give_up.is_cancelled() => give_up.cancel(),
                 task = tasks.join_next() => {
                     let Some(task) = task else { break };
-                    let (connection, heard) = task??;
+                    let (connection, replies) = task??;
                     self.0.push(connection);
-                    all.add(heard);
+                    all.add(replies);
                 }
             }
         }
@@ -140,22 +141,22 @@ impl Crowd {
     }
 }
 
-impl Rush {
-    /// Lets in everyone who is still to come.
-    pub fn open_turnstile(&self) {
-        self.turnstile.add_permits(Semaphore::MAX_PERMITS / 2);
+impl Load {
+    /// Lets every remaining click leave.
+    pub fn allow_all(&self) {
+        self.permits.add_permits(Semaphore::MAX_PERMITS / 2);
     }
 
     /// The next click's buyer, and when it is or was due.
     pub async fn next(&self) -> Option<(u32, Instant)> {
-        self.turnstile.acquire().await.ok()?.forget();
+        self.permits.acquire().await.ok()?.forget();
         let click = self.next_click.fetch_add(1, Ordering::Relaxed);
-        let (buyer, rate) = match &self.clicks {
-            Clicks::Planned if click < self.plan.clicks() => {
+        let (buyer, rate) = match &self.source {
+            Source::Planned if click < self.plan.clicks() => {
                 (self.plan.buyer_of(click), self.plan.rate)
             }
-            Clicks::Planned => return None,
-            Clicks::Again(buyers) => (*buyers.get(click as usize)?, None),
+            Source::Planned => return None,
+            Source::Again(buyers) => (*buyers.get(click as usize)?, None),
         };
         // A click that finds no free connection is late, and its wait counts against the shop.
         let Some(rate) = rate else {

@@ -1,4 +1,4 @@
-//! The faults, and how they are timed so that each strikes in the middle of a sale.
+//! The faults, and how they are timed so that each comes in the middle of a sale.
 
 use std::{fmt, str::FromStr, time::Duration};
 
@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{Venue, answer::Receipt, crowd::Rush, timing::millis, words::duration};
+use super::{LocalStack, answer::Click, crowd::Load, timing::millis, words::duration};
 use crate::{
     domain::Invalid,
     stack::{Proxy, Service},
@@ -28,9 +28,9 @@ pub enum Fault {
     DropReplies,
 }
 
-/// A fault as it happened. `drop-replies` strikes once for each link that it can reach.
+/// A fault as it happened. `drop-replies` happens once for each link that it can reach.
 #[derive(Clone, Debug, Serialize)]
-pub struct Blow {
+pub struct FaultEvent {
     pub fault: Fault,
     pub round: u32,
     pub what: String,
@@ -54,7 +54,7 @@ impl Fault {
         Self::RestartPostgres,
         Self::DropReplies,
     ];
-    /// Enough for a click in every slice of the sale, however many blows the fault has.
+    /// Enough for a click in every slice of the sale, however many events the fault has.
     pub(super) const ORDERS_NEEDED: u32 = 10;
 
     pub fn name(self) -> &'static str {
@@ -70,45 +70,45 @@ impl Fault {
     }
 }
 
-/// Cuts the sale into slices of clicks: for each blow, one before it, one that it catches in
-/// flight and one that meets the damage. The last slice is held back to show the recovery.
-pub(super) async fn strike_all(
-    venue: &Venue,
-    rush: &Rush,
+/// Cuts the sale into slices of clicks. Each event gets three: one is answered before it, one is on
+/// its way when it begins, and one is sent while it lasts. The rest come later, and show the recovery.
+pub(super) async fn inject_all(
+    stack: &LocalStack,
+    load: &Load,
     over: &CancellationToken,
-) -> Result<Vec<Blow>> {
+) -> Result<Vec<FaultEvent>> {
     let parts = |fault| {
         if fault == Fault::DropReplies {
-            venue.proxies().len()
+            stack.proxies().len()
         } else {
             1
         }
     };
-    let faults = rush.plan.faults.iter();
+    let faults = load.plan.faults.iter();
     let planned: Vec<_> = faults
         .flat_map(|&fault| (0..parts(fault)).map(move |part| (fault, part)))
         .collect();
-    let slice = rush.plan.clicks_while_in_stock() / (3 * planned.len() as u32 + 1);
-    let mut blows = Vec::new();
+    let slice = load.plan.clicks_while_in_stock() / (3 * planned.len() as u32 + 1);
+    let mut events = Vec::new();
 
     for (fault, part) in planned {
         if let Fault::FailoverRedis | Fault::RollbackRedis = fault {
-            venue.redis().mend().await?;
+            stack.redis().mend().await?;
         }
         if fault == Fault::RollbackRedis {
-            venue
+            stack
                 .redis()
-                .primary_of(&rush.sale)
+                .primary_of(&load.sale)
                 .await?
                 .query::<()>(&["SAVE"])
                 .await?;
         }
-        let cue = (3 * blows.len() as u32 + 1) * slice;
-        rush.turnstile.add_permits(2 * slice as usize);
-        let mut progress = rush.progress.subscribe();
+        let trigger = (3 * events.len() as u32 + 1) * slice;
+        load.permits.add_permits(2 * slice as usize);
+        let mut progress = load.progress.subscribe();
         let reached = async {
             progress
-                .wait_for(|progress| progress.answered >= cue)
+                .wait_for(|progress| progress.answered >= trigger)
                 .await
                 .map(|now| *now)
         };
@@ -116,31 +116,31 @@ pub(super) async fn strike_all(
             break;
         };
 
-        rush.turnstile.add_permits(slice as usize);
-        let struck = Instant::now();
-        let what = strike(venue, &rush.sale, fault, part)
+        load.permits.add_permits(slice as usize);
+        let began = Instant::now();
+        let what = inject(stack, &load.sale, fault, part)
             .await
             .with_context(|| format!("{fault} went wrong"))?;
         // The crowd's patience runs from the fault's end.
-        rush.progress.send_modify(|_| {});
-        blows.push(Blow {
+        load.progress.send_modify(|_| {});
+        events.push(FaultEvent {
             fault,
             round: before.round,
             what,
-            at_ms: millis(rush.micros(struck)),
+            at_ms: millis(load.micros(began)),
             units_sold_before: before.units_sold,
-            lasted_ms: millis(struck.elapsed().as_micros() as u64),
+            lasted_ms: millis(began.elapsed().as_micros() as u64),
             recovery_ms: None,
             last_order_ms: None,
         });
     }
-    Ok(blows)
+    Ok(events)
 }
 
 /// Returns once the fault is over, and says what was done.
-async fn strike(venue: &Venue, sale: &str, fault: Fault, part: usize) -> Result<String> {
-    let server = fastrand::usize(..venue.shops().len());
-    let (shop, server) = (&venue.shops()[server], server + 1);
+async fn inject(stack: &LocalStack, sale: &str, fault: Fault, part: usize) -> Result<String> {
+    let server = fastrand::usize(..stack.shops().len());
+    let (shop, server) = (&stack.shops()[server], server + 1);
     Ok(match fault {
         Fault::KillServer => {
             crash_and_restart(shop).await?;
@@ -153,7 +153,7 @@ async fn strike(venue: &Venue, sale: &str, fault: Fault, part: usize) -> Result<
             format!("froze server {server}")
         }
         Fault::FlushRedis => {
-            venue
+            stack
                 .redis()
                 .primary_of(sale)
                 .await?
@@ -162,19 +162,19 @@ async fn strike(venue: &Venue, sale: &str, fault: Fault, part: usize) -> Result<
             "emptied Redis".into()
         }
         Fault::RollbackRedis => {
-            venue.redis().primary_of(sale).await?.restart().await?;
+            stack.redis().primary_of(sale).await?.restart().await?;
             "restarted Redis from an old snapshot".into()
         }
         Fault::FailoverRedis => {
-            venue.redis().fail_over(sale).await?;
+            stack.redis().fail_over(sale).await?;
             "killed the primary Redis; a replica took over".into()
         }
         Fault::RestartPostgres => {
-            crash_and_restart(venue.postgres()).await?;
+            crash_and_restart(stack.postgres()).await?;
             "crashed Postgres and started it again".into()
         }
         Fault::DropReplies => {
-            let (whose, proxies) = &venue.proxies()[part];
+            let (whose, proxies) = &stack.proxies()[part];
             proxies.iter().for_each(Proxy::drop_replies);
             sleep(OUTAGE).await;
             proxies.iter().for_each(Proxy::resume);
@@ -189,14 +189,14 @@ async fn crash_and_restart(service: &Service) -> Result<()> {
     service.restart().await
 }
 
-impl Blow {
+impl FaultEvent {
     /// `orders` are the round's first confirmations, the earliest first.
-    pub(super) fn time_recovery(&mut self, orders: &[&Receipt]) {
+    pub(super) fn time_recovery(&mut self, orders: &[&Click]) {
         let end = self.at_ms + self.lasted_ms;
         // An order that was already on its way says nothing about recovery.
         let mut later = orders.iter().filter(|click| millis(click.sent) >= end);
         let since_end =
-            |click: &&Receipt| ((millis(click.answered) - end).max(0.0) * 10.0).round() / 10.0;
+            |click: &&Click| ((millis(click.answered) - end).max(0.0) * 10.0).round() / 10.0;
         (self.recovery_ms, self.last_order_ms) =
             (later.next().map(since_end), orders.last().map(since_end));
     }

@@ -46,7 +46,7 @@ impl FromStr for ShopUrl {
         let text = text.trim();
         ensure!(
             !text.contains('@'),
-            "must not hold a password: the token goes in SECKILL_TOKEN"
+            "must not contain a password: the token goes in SECKILL_TOKEN"
         );
         let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
         let tls = match scheme.to_ascii_lowercase().as_str() {
@@ -112,7 +112,7 @@ impl fmt::Display for Reply {
     }
 }
 
-pub(super) struct Link {
+pub(super) struct Client {
     pub url: ShopUrl,
     authorization: Option<HeaderValue>,
     open: Option<Open>,
@@ -123,7 +123,7 @@ struct Open {
     _task: AbortOnDropHandle<hyper::Result<()>>,
 }
 
-impl Link {
+impl Client {
     pub fn new(url: ShopUrl, authorization: Option<HeaderValue>) -> Self {
         Self {
             url,

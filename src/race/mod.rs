@@ -9,13 +9,13 @@ mod crowd;
 mod fault;
 mod http;
 mod judge;
+mod local_stack;
 mod plan;
 mod report;
 mod results;
 mod round;
 mod target;
 mod timing;
-mod venue;
 
 use std::time::{Duration, Instant};
 
@@ -24,17 +24,17 @@ use tokio::sync::watch;
 
 pub use self::{
     crowd::Progress,
-    fault::{Blow, Fault},
+    fault::{Fault, FaultEvent},
     http::ShopUrl,
     judge::{Buyers, Judgement, Phantom},
+    local_stack::{LocalStack, Topology},
     plan::{Keep, Plan, Quantities, Rounds},
     report::Report,
     results::{Expectation, Outcome, Results, Round, Run},
     target::Target,
     timing::{Bucket, Moment, Speed},
-    venue::{Topology, Venue},
 };
-use self::{round::Track, target::Abilities, timing::Stopwatch};
+use self::{round::RoundRunner, target::Abilities, timing::Stopwatch};
 pub use crate::domain::words;
 use crate::domain::{Strategy, Verdict};
 
@@ -44,18 +44,18 @@ pub struct Race {
     servers: usize,
     has: Abilities,
     notes: Vec<String>,
-    lanes: Vec<Lane>,
+    runs: Vec<RunState>,
 }
 
 /// One strategy's rounds so far.
-struct Lane {
+struct RunState {
     strategy: Strategy,
     guard: bool,
     rounds: u32,
     rounds_oversold: u32,
     stopwatch: Stopwatch,
     worst: Option<Round>,
-    blows: Vec<Blow>,
+    events: Vec<FaultEvent>,
     /// A shop that left one crowd waiting is not sent another.
     abandoned: bool,
 }
@@ -69,7 +69,7 @@ impl Race {
             has,
             servers: 0,
             notes: Vec::new(),
-            lanes: Vec::new(),
+            runs: Vec::new(),
         }
     }
 
@@ -87,24 +87,24 @@ impl Race {
         self.run_rounds(target, None).await
     }
 
-    /// Races on our own servers, which the plan's faults may strike.
-    pub async fn run_at(&mut self, venue: &Venue) -> Result<()> {
-        self.run_rounds(venue.target(), Some(venue)).await
+    /// Races on our own servers, which the plan's faults may break.
+    pub async fn run_on(&mut self, stack: &LocalStack) -> Result<()> {
+        self.run_rounds(stack.target(), Some(stack)).await
     }
 
     /// What the finished rounds found, even if the race then failed or was cancelled.
     pub fn results(&self) -> Results {
-        let run = |lane: &Lane| {
+        let run = |run: &RunState| {
             Some(Run {
-                name: self.plan.name_of(lane.strategy).to_owned(),
-                strategy: lane.strategy,
-                guard: lane.guard,
-                batches: self.has.audit.then(|| lane.strategy.batches_by_default()),
-                rounds: lane.rounds,
-                rounds_oversold: lane.rounds_oversold,
-                speed: lane.stopwatch.speed(),
-                worst: lane.worst.clone()?,
-                faults: lane.blows.clone(),
+                name: self.plan.name_of(run.strategy).to_owned(),
+                strategy: run.strategy,
+                guard: run.guard,
+                batches: self.has.audit.then(|| run.strategy.batches_by_default()),
+                rounds: run.rounds,
+                rounds_oversold: run.rounds_oversold,
+                speed: run.stopwatch.speed(),
+                worst: run.worst.clone()?,
+                faults: run.events.clone(),
             })
         };
         let books = [
@@ -113,8 +113,8 @@ impl Race {
             ("audit", self.has.audit),
         ];
         let mut notes = self.notes.clone();
-        let finishers = self.lanes.iter().filter(|lane| !lane.abandoned);
-        let rounds = finishers.map(|lane| lane.rounds);
+        let completed = self.runs.iter().filter(|run| !run.abandoned);
+        let rounds = completed.map(|run| run.rounds);
         if matches!(self.plan.rounds, Rounds::Within { .. }) && rounds.clone().min() < rounds.max()
         {
             notes.push(
@@ -123,7 +123,7 @@ impl Race {
             );
         }
         Results {
-            runs: self.lanes.iter().filter_map(run).collect(),
+            runs: self.runs.iter().filter_map(run).collect(),
             plan: self.plan.clone(),
             servers: self.servers,
             books: books
@@ -134,35 +134,35 @@ impl Race {
         }
     }
 
-    /// The strategies take turns, so that a slow spell of the machine falls on all alike.
-    async fn run_rounds(&mut self, target: &Target, venue: Option<&Venue>) -> Result<()> {
+    /// The strategies alternate, so that a slow spell of the machine falls on all alike.
+    async fn run_rounds(&mut self, target: &Target, stack: Option<&LocalStack>) -> Result<()> {
         self.plan.check()?;
         self.servers = target.urls().len();
-        self.has = target.survey(&self.plan).await?;
+        self.has = target.probe(&self.plan).await?;
         self.notes.clear();
-        self.lanes = self.choose_lanes()?;
-        let mut track = Track::new(&self.plan, target, self.has, venue, &self.progress);
+        self.runs = self.plan_runs()?;
+        let mut runner = RoundRunner::new(&self.plan, target, self.has, stack, &self.progress);
 
         let started = Instant::now();
         for number in 1.. {
-            let starters = self.starters(number, started.elapsed());
-            if starters.is_empty() {
+            let next_runs = self.next_runs(number, started.elapsed());
+            if next_runs.is_empty() {
                 break;
             }
-            for index in starters {
-                let lane = &mut self.lanes[index];
-                let played = track
-                    .play(lane.strategy, lane.guard, number, &mut lane.stopwatch)
+            for index in next_runs {
+                let run = &mut self.runs[index];
+                let finished = runner
+                    .run(run.strategy, run.guard, number, &mut run.stopwatch)
                     .await?;
-                lane.rounds += 1;
-                lane.rounds_oversold +=
-                    u32::from(played.round.judgement.verdict == Verdict::Oversold);
-                lane.blows.extend(played.blows);
-                lane.abandoned = played.gave_up;
-                let sale = played.round.sale.clone();
-                let lesser = match &lane.worst {
-                    Some(worst) if !played.round.is_worse_than(worst) => Some(played.round),
-                    _ => lane.worst.replace(played.round),
+                run.rounds += 1;
+                run.rounds_oversold +=
+                    u32::from(finished.round.judgement.verdict == Verdict::Oversold);
+                run.events.extend(finished.events);
+                run.abandoned = finished.gave_up;
+                let sale = finished.round.sale.clone();
+                let lesser = match &run.worst {
+                    Some(worst) if !finished.round.is_worse_than(worst) => Some(finished.round),
+                    _ => run.worst.replace(finished.round),
                 };
                 match (self.plan.keep, lesser) {
                     (Keep::Nothing, _) => target.delete(&sale, self.has).await,
@@ -174,37 +174,37 @@ impl Race {
         Ok(())
     }
 
-    /// The lanes that get a round of this number.
-    fn starters(&self, number: u32, elapsed: Duration) -> Vec<usize> {
-        let is_hunting = self.lanes.iter().any(|lane| self.is_at_large(lane));
+    /// The runs that get a round of this number.
+    fn next_runs(&self, number: u32, elapsed: Duration) -> Vec<usize> {
+        let any_uncaught = self.runs.iter().any(|run| self.is_uncaught(run));
         let ends_after = elapsed * number / (number - 1).max(1);
-        let starts = |lane: &Lane| match self.plan.rounds {
+        let starts = |run: &RunState| match self.plan.rounds {
             Rounds::Exactly(rounds) => number <= rounds,
             Rounds::Within { time, .. } if ends_after > time => number == 1,
-            // On a slow machine, the last third of the time is kept for the hunt.
+            // On a slow machine, the last third of the time is kept for rounds that catch an unsafe one.
             Rounds::Within { usual, time } if number <= usual && ends_after < time * 2 / 3 => true,
             // The safe strategies stay in for as long as it takes to catch a broken one.
-            Rounds::Within { .. } if lane.strategy.is_safe() => is_hunting,
-            Rounds::Within { .. } => self.is_at_large(lane),
+            Rounds::Within { .. } if run.strategy.is_safe() => any_uncaught,
+            Rounds::Within { .. } => self.is_uncaught(run),
         };
-        (0..self.lanes.len())
-            .filter(|&index| !self.lanes[index].abandoned && starts(&self.lanes[index]))
+        (0..self.runs.len())
+            .filter(|&index| !self.runs[index].abandoned && starts(&self.runs[index]))
             .collect()
     }
 
-    /// Whether it is unsafe, has not been caught, and could be. A mutex does its job on one
-    /// server, and the guard hides a race.
-    fn is_at_large(&self, lane: &Lane) -> bool {
-        let is_contained =
-            lane.guard || (self.servers == 1 && lane.strategy == Strategy::ProcessMutex);
-        let verdict = lane.worst.as_ref().map(|worst| worst.judgement.verdict);
+    /// Whether it is unsafe, has not been caught, and could be. It cannot be caught if the guard is
+    /// on, or if it is a mutex on a single server.
+    fn is_uncaught(&self, run: &RunState) -> bool {
+        let cannot_be_caught =
+            run.guard || (self.servers == 1 && run.strategy == Strategy::ProcessMutex);
+        let verdict = run.worst.as_ref().map(|worst| worst.judgement.verdict);
         self.has.audit
-            && !lane.strategy.is_safe()
-            && !is_contained
+            && !run.strategy.is_safe()
+            && !cannot_be_caught
             && verdict == Some(Verdict::Exact)
     }
 
-    fn choose_lanes(&mut self) -> Result<Vec<Lane>> {
+    fn plan_runs(&mut self) -> Result<Vec<RunState>> {
         let (plan, has) = (&self.plan, self.has);
         let mut strategies = plan.strategies.clone();
         if strategies.is_empty() {
@@ -226,7 +226,7 @@ impl Race {
                 "The shop has no lab, so only safe strategies ran, with the guard on.".into(),
             );
         }
-        let lanes = strategies.into_iter().map(|strategy| Lane {
+        let runs = strategies.into_iter().map(|strategy| RunState {
             strategy,
             guard: plan
                 .guard
@@ -235,10 +235,10 @@ impl Race {
             rounds_oversold: 0,
             stopwatch: Stopwatch::new(),
             worst: None,
-            blows: Vec::new(),
+            events: Vec::new(),
             abandoned: false,
         });
-        Ok(lanes.collect())
+        Ok(runs.collect())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::domain::{Invalid, Quantity, Slug, Strategy};
 pub struct Plan {
     /// If empty, every strategy that the target offers.
     pub strategies: Vec<Strategy>,
-    /// A strategy that only a stranger's shop knows, raced alone and held to the safe ones' promises.
+    /// A strategy that only a stranger's shop knows, raced alone and expected to be exact.
     pub own_strategy: Option<Slug>,
     pub stock: i64,
     pub buyers: u32,
@@ -27,7 +27,7 @@ pub struct Plan {
     pub faults: Vec<Fault>,
     #[serde(skip)]
     pub rounds: Rounds,
-    /// The crowd goes home when nobody has had a yes or a no for this long.
+    /// The crowd gives up when nobody has had a yes or a no for this long.
     #[serde(skip)]
     pub patience: Duration,
     #[serde(skip)]
@@ -99,7 +99,7 @@ impl Plan {
         let needed = self.faults.len() as u32 * Fault::ORDERS_NEEDED;
         ensure!(
             self.clicks_while_in_stock() >= needed,
-            "the sale is too short for a fault to strike in its middle: give it stock and buyers for {needed} orders"
+            "the sale is too short for a fault to come in its middle: give it stock and buyers for {needed} orders"
         );
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, str::FromStr};
 use serde::Serialize;
 
 use super::{
-    Blow, Judgement, Moment, Plan, Speed,
+    FaultEvent, Judgement, Moment, Plan, Speed,
     judge::severity,
     words::{count, number},
 };
@@ -40,7 +40,7 @@ pub struct Run {
     #[serde(flatten)]
     pub worst: Round,
     /// The faults that fired, in all rounds.
-    pub faults: Vec<Blow>,
+    pub faults: Vec<FaultEvent>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -59,7 +59,7 @@ pub struct Round {
 impl Round {
     /// Of two exact rounds, the worse is the one that needed more help.
     pub(super) fn is_worse_than(&self, other: &Self) -> bool {
-        let badness = |round: &Judgement| {
+        let rank = |round: &Judgement| {
             (
                 severity(round.verdict),
                 round.oversold,
@@ -67,7 +67,7 @@ impl Round {
                 round.rebuilds,
             )
         };
-        badness(&self.judgement) > badness(&other.judgement)
+        rank(&self.judgement) > rank(&other.judgement)
     }
 }
 
@@ -251,9 +251,9 @@ impl Results {
 }
 
 impl Outcome {
-    fn of(broken: &[String], unproved: &[&str], praise: impl FnOnce() -> &'static str) -> Self {
+    fn of(broken: &[String], unproved: &[&str], passed: impl FnOnce() -> &'static str) -> Self {
         match (broken, unproved) {
-            ([], []) => Self::Passed(praise().into()),
+            ([], []) => Self::Passed(passed().into()),
             ([], _) => {
                 Self::ProvedNothing(format!("there is no verdict on {}", unproved.join(", ")))
             }

@@ -10,37 +10,37 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Blow, Plan, Progress, Round, Target, Venue,
-    crowd::{Clicks, Crowd, Heard, Rush},
+    FaultEvent, LocalStack, Plan, Progress, Round, Target,
+    crowd::{Crowd, Load, Replies, Source},
     fault,
-    judge::{Books, first_confirmations, judge},
+    judge::{Evidence, first_confirmations, judge},
     target::Abilities,
     timing::{Stopwatch, timeline},
 };
 use crate::domain::{Strategy, Verdict};
 
 /// What all the rounds of a race share.
-pub(super) struct Track<'a> {
+pub(super) struct RoundRunner<'a> {
     plan: Arc<Plan>,
     target: Arc<Target>,
     has: Abilities,
-    venue: Option<&'a Venue>,
+    stack: Option<&'a LocalStack>,
     progress: watch::Sender<Progress>,
     crowd: Crowd,
 }
 
-pub(super) struct Played {
+pub(super) struct FinishedRound {
     pub round: Round,
-    pub blows: Vec<Blow>,
+    pub events: Vec<FaultEvent>,
     pub gave_up: bool,
 }
 
-impl<'a> Track<'a> {
+impl<'a> RoundRunner<'a> {
     pub fn new(
         plan: &Plan,
         target: &Target,
         has: Abilities,
-        venue: Option<&'a Venue>,
+        stack: Option<&'a LocalStack>,
         progress: &watch::Sender<Progress>,
     ) -> Self {
         let crowd = Crowd::new(plan, target);
@@ -48,19 +48,19 @@ impl<'a> Track<'a> {
             plan: plan.clone().into(),
             target: target.clone().into(),
             has,
-            venue,
+            stack,
             progress: progress.clone(),
             crowd,
         }
     }
 
-    pub async fn play(
+    pub async fn run(
         &mut self,
         strategy: Strategy,
         guard: bool,
         number: u32,
         stopwatch: &mut Stopwatch,
-    ) -> Result<Played> {
+    ) -> Result<FinishedRound> {
         let (plan, target) = (self.plan.clone(), self.target.clone());
         self.progress.send_replace(Progress {
             strategy,
@@ -68,26 +68,26 @@ impl<'a> Track<'a> {
             clicks: plan.clicks(),
             ..Progress::default()
         });
-        if let Some(venue) = self.venue {
-            venue.redis().mend().await?;
+        if let Some(stack) = self.stack {
+            stack.redis().mend().await?;
         }
         let sale = target.create_sale(&plan, strategy, guard, self.has).await?;
-        self.crowd.line_up().await;
+        self.crowd.connect().await;
 
-        let rush = self.rush(
+        let load = self.load(
             &sale,
-            Clicks::Planned,
+            Source::Planned,
             self.progress.clone(),
             Instant::now(),
         );
-        let (mut heard, mut blows) = self.rush_through_faults(&rush).await?;
-        heard.receipts.sort_unstable_by_key(|click| click.buyer);
-        let orders = first_confirmations(&heard.receipts);
-        stopwatch.add(&heard.receipts, &orders);
-        let timeline = timeline(&plan, &heard.receipts, &orders);
-        blows
+        let (mut replies, mut events) = self.send_with_faults(&load).await?;
+        replies.receipts.sort_unstable_by_key(|click| click.buyer);
+        let orders = first_confirmations(&replies.receipts);
+        stopwatch.add(&replies.receipts, &orders);
+        let timeline = timeline(&plan, &replies.receipts, &orders);
+        events
             .iter_mut()
-            .for_each(|blow| blow.time_recovery(&orders));
+            .for_each(|event| event.time_recovery(&orders));
 
         // Some winners ask again now that the stock is gone, and must be told of the same order.
         let winners = orders
@@ -95,16 +95,16 @@ impl<'a> Track<'a> {
             .zip(0..)
             .filter(|(_, place)| place * plan.repeats % 100 < plan.repeats);
         let winners: Vec<_> = winners.map(|(click, _)| click.buyer).collect();
-        if !heard.gave_up && !winners.is_empty() {
-            let again = self.rush(
+        if !replies.gave_up && !winners.is_empty() {
+            let again = self.load(
                 &sale,
-                Clicks::Again(winners),
+                Source::Again(winners),
                 watch::Sender::default(),
-                rush.started,
+                load.started,
             );
-            again.open_turnstile();
-            heard.add(self.crowd.rush(&again).await?);
-            heard.receipts.sort_unstable_by_key(|click| click.buyer);
+            again.allow_all();
+            replies.add(self.crowd.send(&again).await?);
+            replies.receipts.sort_unstable_by_key(|click| click.buyer);
         }
 
         let audit = if self.has.audit {
@@ -119,8 +119,8 @@ impl<'a> Track<'a> {
         };
         let mut judgement = judge(
             &plan,
-            &Books {
-                receipts: &heard.receipts,
+            &Evidence {
+                receipts: &replies.receipts,
                 orders: orders.as_deref(),
                 audit: audit.as_ref(),
             },
@@ -128,7 +128,7 @@ impl<'a> Track<'a> {
         if let Some(missed) = plan
             .faults
             .iter()
-            .find(|fault| blows.iter().all(|blow| blow.fault != **fault))
+            .find(|fault| events.iter().all(|event| event.fault != **fault))
         {
             judgement.findings.push(format!("{missed} never fired"));
             if judgement.verdict == Verdict::Exact {
@@ -139,47 +139,47 @@ impl<'a> Track<'a> {
             number,
             sale,
             judgement,
-            answers: heard.codes,
+            answers: replies.codes,
             timeline,
         };
-        Ok(Played {
+        Ok(FinishedRound {
             round,
-            blows,
-            gave_up: heard.gave_up,
+            events,
+            gave_up: replies.gave_up,
         })
     }
 
-    async fn rush_through_faults(&mut self, rush: &Arc<Rush>) -> Result<(Heard, Vec<Blow>)> {
+    async fn send_with_faults(&mut self, load: &Arc<Load>) -> Result<(Replies, Vec<FaultEvent>)> {
         let over = CancellationToken::new();
         let faults = async {
-            let blows = match self.venue {
-                Some(venue) => fault::strike_all(venue, rush, &over).await?,
+            let events = match self.stack {
+                Some(stack) => fault::inject_all(stack, load, &over).await?,
                 None => Vec::new(),
             };
-            rush.open_turnstile();
-            Ok(blows)
+            load.allow_all();
+            Ok(events)
         };
         let crowd = async {
             let _over = over.drop_guard_ref();
-            self.crowd.rush(rush).await
+            self.crowd.send(load).await
         };
         tokio::try_join!(crowd, faults)
     }
 
-    fn rush(
+    fn load(
         &self,
         sale: &str,
-        clicks: Clicks,
+        source: Source,
         progress: watch::Sender<Progress>,
         started: Instant,
-    ) -> Arc<Rush> {
-        Arc::new(Rush {
+    ) -> Arc<Load> {
+        Arc::new(Load {
             plan: self.plan.clone(),
             target: self.target.clone(),
             sale: sale.to_owned(),
-            clicks,
+            source,
             progress,
-            turnstile: Semaphore::new(0),
+            permits: Semaphore::new(0),
             started,
             next_click: 0.into(),
         })

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     Plan,
     answer::{BUYER, OrderId},
-    http::{Link, Reply, ShopUrl},
+    http::{Client, Reply, ShopUrl},
     judge::Row,
 };
 use crate::domain::{Audit, Slug, Strategy, Verdict};
@@ -55,7 +55,7 @@ impl Target {
         let mut authorization = header
             .transpose()
             .ok()
-            .context("SECKILL_TOKEN holds a character that a header cannot")?;
+            .context("SECKILL_TOKEN has a character that a header cannot")?;
         authorization
             .iter_mut()
             .for_each(|header| header.set_sensitive(true));
@@ -69,18 +69,18 @@ impl Target {
         &self.urls
     }
 
-    /// A new link to a server. The numbers wrap around.
-    pub(super) fn link(&self, server: usize) -> Link {
-        Link::new(
+    /// A new client of a server. The numbers wrap around.
+    pub(super) fn client(&self, server: usize) -> Client {
+        Client::new(
             self.urls[server % self.urls.len()].clone(),
             self.authorization.clone(),
         )
     }
 
     /// Finds out what the shop has, with a sale that nobody buys from.
-    pub(super) async fn survey(&self, plan: &Plan) -> Result<Abilities> {
+    pub(super) async fn probe(&self, plan: &Plan) -> Result<Abilities> {
         for (server, url) in self.urls.iter().enumerate() {
-            self.link(server)
+            self.client(server)
                 .connect()
                 .await
                 .map_err(|error| unreachable(url, &error))?;
@@ -239,18 +239,18 @@ impl Target {
 
     /// Asks the first server, and again while it says that it is busy.
     async fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Reply> {
-        let (mut link, started) = (self.link(0), Instant::now());
+        let (mut client, started) = (self.client(0), Instant::now());
         let body = body.map(|body| body.to_string()).unwrap_or_default();
         loop {
-            let reply = link
+            let reply = client
                 .send(
                     method.clone(),
-                    link.url.route(path)?,
+                    client.url.route(path)?,
                     None,
                     body.clone().into(),
                 )
                 .await;
-            let reply = reply.map_err(|error| unreachable(&link.url, &error))?;
+            let reply = reply.map_err(|error| unreachable(&client.url, &error))?;
             if reply.status != 503 || started.elapsed() > RECOVERY {
                 return Ok(reply);
             }

@@ -3,7 +3,7 @@
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use super::{Plan, answer::Receipt};
+use super::{Plan, answer::Click};
 
 /// A strategy's times, over all of its rounds.
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ impl Stopwatch {
     }
 
     /// `orders` are the first confirmations among `receipts`, the earliest first.
-    pub fn add(&mut self, receipts: &[Receipt], orders: &[&Receipt]) {
+    pub fn add(&mut self, receipts: &[Click], orders: &[&Click]) {
         for click in answered(receipts) {
             self.latencies += click.answered - click.due;
             self.answers += 1;
@@ -104,7 +104,7 @@ impl Stopwatch {
     }
 }
 
-pub(super) fn timeline(plan: &Plan, receipts: &[Receipt], orders: &[&Receipt]) -> Vec<Moment> {
+pub(super) fn timeline(plan: &Plan, receipts: &[Click], orders: &[&Click]) -> Vec<Moment> {
     #[derive(Clone, Default)]
     struct Slice {
         orders: usize,
@@ -141,11 +141,11 @@ pub(super) fn timeline(plan: &Plan, receipts: &[Receipt], orders: &[&Receipt]) -
     moments.collect()
 }
 
-fn answered(receipts: &[Receipt]) -> impl Iterator<Item = &Receipt> {
+fn answered(receipts: &[Click]) -> impl Iterator<Item = &Click> {
     receipts.iter().filter(|click| click.answer.is_final())
 }
 
-fn end(receipts: &[Receipt]) -> u64 {
+fn end(receipts: &[Click]) -> u64 {
     receipts
         .iter()
         .map(|click| click.answered)

@@ -1,6 +1,6 @@
 //! Starts real Redis, Postgres and shop processes on loopback, and breaks them on request.
 //!
-//! Each is a guard: dropping it stops the process and removes its throwaway data. The processes
+//! Dropping one stops the process and removes its throwaway data. The processes
 //! also end when this one is killed. None is tied to a Tokio runtime, so tests may share one.
 
 mod cluster;

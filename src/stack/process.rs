@@ -11,7 +11,7 @@ use nix::{
     unistd::Pid,
 };
 
-/// Reads a pipe that only we hold. However we end, the pipe closes, and the watcher signals its
+/// Reads a pipe whose other end only we have. However we end, the pipe closes, and the watcher signals its
 /// own process group, which the child has joined. `CONT` lets a frozen child act on the signal.
 const WATCHER: &str = r#"trap '' HUP INT QUIT; read _; kill -s "$1" 0; kill -s CONT 0"#;
 

@@ -47,8 +47,8 @@ impl Sentinel {
         );
         let sentinels = try_join_all((0..SENTINELS).map(|_| start(config.clone(), true))).await?;
         for sentinel in &sentinels {
-            // They meet sooner, and sulk for less after being starved of CPU. At the usual period
-            // of a ping, a new primary could count as dead before they have reconnected to it.
+            // They find each other sooner, and pause for less time after a lack of CPU. At the usual
+            // period of a ping, a new primary could count as dead before they have reconnected.
             let words = "SENTINEL DEBUG PUBLISH-PERIOD 250 INFO-PERIOD 1000 TILT-PERIOD 2000 \
                          PING-PERIOD 250";
             let words = words.split(' ');

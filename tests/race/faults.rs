@@ -12,12 +12,12 @@ fn assert_survived(run: &Value) {
         run,
         json!({"verdict": "exact", "guard": true, "units_sold": 200, "confirmed": 200, "lost_orders": 0, "duplicates": 0}),
     );
-    for blow in run["faults"].as_array().unwrap() {
+    for event in run["faults"].as_array().unwrap() {
         assert!(
-            (1..200).contains(&blow["units_sold_before"].as_i64().unwrap()),
-            "not in mid-sale: {blow}"
+            (1..200).contains(&event["units_sold_before"].as_i64().unwrap()),
+            "not in mid-sale: {event}"
         );
-        assert!(blow["last_order_ms"].is_number(), "{blow}");
+        assert!(event["last_order_ms"].is_number(), "{event}");
     }
 }
 

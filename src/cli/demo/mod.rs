@@ -1,7 +1,7 @@
 //! `seckill demo`: a whole shop on one machine. Two servers stand behind one address.
 
 mod address;
-mod door;
+mod balancer;
 mod samples;
 
 use std::{
@@ -71,12 +71,12 @@ pub async fn run(args: Args) -> Result<Exit> {
         let (redis, postgres) = tokio::try_join!(Redis::start(), Postgres::start_in(&data))?;
         let (servers, ()) = tokio::try_join!(
             start_servers(&redis, &postgres, &token, advertised.as_deref()),
-            samples::stock(&redis, &postgres),
+            samples::create(&redis, &postgres),
         )?;
         welcome(&own_url(address), advertised.as_deref(), &token, &folder);
         tokio::select! {
-            failed = door::open(listener, servers.each_ref().map(|server| server.address())) => failed,
-            failed = door::keep_up([&redis, &postgres, &servers[0], &servers[1]]) => failed,
+            failed = balancer::serve(listener, servers.each_ref().map(|server| server.address())) => failed,
+            failed = balancer::restart_stopped([&redis, &postgres, &servers[0], &servers[1]]) => failed,
         }
     };
     let (mut interrupt, mut terminate) = (

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Creates those that are missing, and leaves the others as the last run left them.
-pub async fn stock(redis: &Redis, postgres: &Postgres) -> Result<()> {
+pub async fn create(redis: &Redis, postgres: &Postgres) -> Result<()> {
     let stores = Stores {
         redis: Connection::open(&redis.url().parse()?).await?,
         ledger: Ledger::open(postgres.url()).await?,

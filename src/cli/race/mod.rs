@@ -23,7 +23,7 @@ pub use self::args::Args;
 use self::table::Table;
 use super::Exit;
 use crate::{
-    race::{Outcome, Plan, Progress, Race, Report, Results, Target, Venue, words::number},
+    race::{LocalStack, Outcome, Plan, Progress, Race, Report, Results, Target, words::number},
     stack::Programs,
 };
 
@@ -41,7 +41,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         "seckill {} on {os} {arch} with {cores} cores",
         env!("CARGO_PKG_VERSION")
     )];
-    let ended = hold(&args, &mut race, &mut versions).await;
+    let ended = run_race(&args, &mut race, &mut versions).await;
 
     let results = race.results();
     let outcome = match &ended {
@@ -89,7 +89,7 @@ struct Json<'a> {
     results: &'a Results,
 }
 
-async fn hold(args: &Args, race: &mut Race, versions: &mut Vec<String>) -> Result<()> {
+async fn run_race(args: &Args, race: &mut Race, versions: &mut Vec<String>) -> Result<()> {
     let (progress, plan) = (race.progress(), args.plan()?);
     allow_open_files(&plan)?;
     if !args.urls.is_empty() {
@@ -101,9 +101,9 @@ async fn hold(args: &Args, race: &mut Race, versions: &mut Vec<String>) -> Resul
     Programs::get().await?;
     let (binary, servers) = (std::env::current_exe()?, args.servers as usize);
     let racing = async {
-        let venue = Venue::start(&binary, servers, topology, &plan).await?;
-        versions.extend(venue.versions().await?);
-        race.run_at(&venue).await
+        let stack = LocalStack::start(&binary, servers, topology, &plan).await?;
+        versions.extend(stack.versions().await?);
+        race.run_on(&stack).await
     };
     show("Starting Redis, Postgres and the servers", progress, racing).await
 }

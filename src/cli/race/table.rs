@@ -199,19 +199,19 @@ fn remarks(run: &Run) -> Vec<String> {
     remarks
 }
 
-/// A row for each blow of a round, from the round in which it took longest to get over.
+/// A row for each event of a round, from the round in which it took longest to get over.
 fn slowest_recoveries(run: &Run) -> Vec<Vec<String>> {
     let rounds: Vec<_> = run.faults.chunk_by(|a, b| a.round == b.round).collect();
     let rows = (0..).map_while(|place| {
-        let blows = rounds.iter().filter_map(|round| round.get(place));
-        let slowest = blows
+        let events = rounds.iter().filter_map(|round| round.get(place));
+        let slowest = events
             .clone()
-            .max_by_key(|blow| blow.recovery_ms.map_or(u64::MAX, |ms| ms as u64))?;
+            .max_by_key(|event| event.recovery_ms.map_or(u64::MAX, |ms| ms as u64))?;
         Some(vec![
             run.strategy.to_string(),
             slowest.fault.to_string(),
             slowest.what.clone(),
-            blows.count().to_string(),
+            events.count().to_string(),
             duration(slowest.lasted_ms),
             slowest.recovery(),
         ])

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Books, Index, Judgement, by_buyer, severity, units};
+use super::{Evidence, Index, Judgement, by_buyer, severity, units};
 use crate::{
     domain::Verdict::{self, Drifted, Exact, Inconclusive, LostOrders, Oversold, Undersold},
     race::{
@@ -17,9 +17,9 @@ pub(super) struct Findings(Vec<(Verdict, String)>);
 
 impl Findings {
     /// The receipts against the orders.
-    pub fn check_orders(&mut self, round: &Judgement, books: &Books, sold: &Index) {
+    pub fn check_orders(&mut self, round: &Judgement, evidence: &Evidence, sold: &Index) {
         let has_order = |buyer| sold.binary_search_by_key(&Some(buyer), |it| it.0).is_ok();
-        let misled = by_buyer(books.receipts).filter(|clicks| {
+        let misled = by_buyer(evidence.receipts).filter(|clicks| {
             let only_busy = clicks.iter().all(|click| click.answer == Answer::Busy);
             let refused = clicks.iter().any(|click| click.answer.is_no());
             (only_busy || refused) && has_order(clicks[0].buyer)
@@ -42,8 +42,8 @@ impl Findings {
     }
 
     /// The audit and its gate against both. Its verdict is not taken on trust.
-    pub fn check_audit(&mut self, round: &Judgement, books: &Books) {
-        let Some(audit) = books.audit else { return };
+    pub fn check_audit(&mut self, round: &Judgement, evidence: &Evidence) {
+        let Some(audit) = evidence.audit else { return };
         let left = round.stock - audit.units_sold;
         let differs_from = |book, units| {
             let (sold, units) = (number(audit.units_sold), number(units));
@@ -62,7 +62,7 @@ impl Findings {
             self.add(verdict, format!("the gate has {gate} left, not {left}"));
         } else if audit.verdict != Exact {
             self.add(Drifted, "the gate is missing or never settled".into());
-        } else if let Some(listed) = books.orders.map(units)
+        } else if let Some(listed) = evidence.orders.map(units)
             && listed != audit.units_sold
         {
             self.add(Drifted, differs_from("orders", listed));
@@ -70,14 +70,15 @@ impl Findings {
     }
 
     /// Nothing is cancelled in a race, so what is left at the end was there all along.
-    pub fn check_stock_left(&mut self, round: &Judgement, books: &Books, plan: &Plan) {
+    pub fn check_stock_left(&mut self, round: &Judgement, evidence: &Evidence, plan: &Plan) {
         let (left, buyers) = (round.stock - round.units_sold, round.buyers);
-        let clicks = books.receipts.iter();
+        let clicks = evidence.receipts.iter();
         let turned_away = clicks.filter(|it| it.answer == Answer::SoldOut);
         let least_refused = turned_away.map(|it| plan.quantities.of(it.buyer)).min();
         let unanswered = buyers.busy + buyers.unknown + buyers.unsent;
-        // With only receipts to go by, an unanswered click may hold the units that seem to be left.
-        let left_is_known = buyers.unknown == 0 || books.orders.is_some() || books.audit.is_some();
+        // With only receipts to go by, an unanswered click may have bought the units that seem to be left.
+        let left_is_known =
+            buyers.unknown == 0 || evidence.orders.is_some() || evidence.audit.is_some();
         let rest = format!("with {} left", count(left, "unit"));
 
         if left_is_known && least_refused.is_some_and(|quantity| quantity <= left) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use self::findings::Findings;
 use super::{
     Plan,
-    answer::{Answer, BUYER, OrderId, Receipt},
+    answer::{Answer, BUYER, Click, OrderId},
 };
 use crate::domain::{Audit, Verdict};
 
@@ -22,10 +22,10 @@ pub(super) struct Row {
     pub quantity: i64,
 }
 
-/// A stranger's shop may offer neither of the last two.
-pub(super) struct Books<'a> {
+/// What a verdict rests on. A stranger's shop may offer neither the orders nor the audit.
+pub(super) struct Evidence<'a> {
     /// Sorted by buyer.
-    pub receipts: &'a [Receipt],
+    pub receipts: &'a [Click],
     /// In the order of sale.
     pub orders: Option<&'a [Row]>,
     pub audit: Option<&'a Audit>,
@@ -67,7 +67,7 @@ pub struct Buyers {
     pub refused: u32,
     pub busy: u32,
     pub unknown: u32,
-    /// They were still in line when the crowd gave up.
+    /// Their clicks had not been sent when the crowd gave up.
     pub unsent: u32,
 }
 
@@ -91,11 +91,11 @@ pub(super) fn severity(verdict: Verdict) -> u8 {
     }
 }
 
-pub(super) fn judge(plan: &Plan, books: &Books) -> Judgement {
-    let told = orders_told(plan, books.receipts);
-    let sold = books.orders.unwrap_or(&told);
+pub(super) fn judge(plan: &Plan, evidence: &Evidence) -> Judgement {
+    let told = orders_told(plan, evidence.receipts);
+    let sold = evidence.orders.unwrap_or(&told);
     let (told_index, sold_index) = (index(&told), index(sold));
-    let units_sold = units(sold).max(books.audit.map_or(0, |audit| audit.units_sold));
+    let units_sold = units(sold).max(evidence.audit.map_or(0, |audit| audit.units_sold));
     let mut phantoms = phantoms(plan.stock, sold);
     let named: Vec<_> = phantoms.by_ref().take(MAX_NAMED).collect();
 
@@ -105,13 +105,13 @@ pub(super) fn judge(plan: &Plan, books: &Books) -> Judgement {
         stock: plan.stock,
         units_sold,
         oversold: (units_sold - plan.stock).max(0),
-        gate_stock: books.audit.and_then(|audit| audit.gate_stock),
-        lowest_stock: books.audit.map(|audit| audit.lowest_stock),
-        guard_refusals: books.audit.map(|audit| audit.guard_refusals),
-        rebuilds: books.audit.map(|audit| audit.rebuilds),
-        buyers: last_answers(plan, books.receipts),
+        gate_stock: evidence.audit.and_then(|audit| audit.gate_stock),
+        lowest_stock: evidence.audit.map(|audit| audit.lowest_stock),
+        guard_refusals: evidence.audit.map(|audit| audit.guard_refusals),
+        rebuilds: evidence.audit.map(|audit| audit.rebuilds),
+        buyers: last_answers(plan, evidence.receipts),
         units_confirmed: units(&told),
-        orders_listed: books.orders.map(<[Row]>::len),
+        orders_listed: evidence.orders.map(<[Row]>::len),
         lost_orders: told_index
             .iter()
             .filter(|order| sold_index.binary_search(order).is_err())
@@ -121,9 +121,9 @@ pub(super) fn judge(plan: &Plan, books: &Books) -> Judgement {
         phantoms: named,
     };
     let mut findings = Findings::default();
-    findings.check_orders(&judgement, books, &sold_index);
-    findings.check_audit(&judgement, books);
-    findings.check_stock_left(&judgement, books, plan);
+    findings.check_orders(&judgement, evidence, &sold_index);
+    findings.check_audit(&judgement, evidence);
+    findings.check_stock_left(&judgement, evidence, plan);
     (judgement.verdict, judgement.findings) = findings.conclude();
     judgement
 }
@@ -131,11 +131,11 @@ pub(super) fn judge(plan: &Plan, books: &Books) -> Judgement {
 /// Orders sorted by buyer, for looking up.
 type Index = Vec<(Option<u32>, OrderId)>;
 
-fn by_buyer(receipts: &[Receipt]) -> impl Iterator<Item = &[Receipt]> {
+fn by_buyer(receipts: &[Click]) -> impl Iterator<Item = &[Click]> {
     receipts.chunk_by(|a, b| a.buyer == b.buyer)
 }
 
-fn last_answers(plan: &Plan, receipts: &[Receipt]) -> Buyers {
+fn last_answers(plan: &Plan, receipts: &[Click]) -> Buyers {
     let mut buyers = Buyers {
         unsent: plan.buyers,
         ..Buyers::default()
@@ -157,9 +157,9 @@ fn last_answers(plan: &Plan, receipts: &[Receipt]) -> Buyers {
 }
 
 /// The receipt that first told of each order, the earliest first. `receipts` is sorted by buyer.
-pub(super) fn first_confirmations(receipts: &[Receipt]) -> Vec<&Receipt> {
-    let is_first = |clicks: &[Receipt], at: usize| {
-        let earlier = |(other, click): (usize, &Receipt)| {
+pub(super) fn first_confirmations(receipts: &[Click]) -> Vec<&Click> {
+    let is_first = |clicks: &[Click], at: usize| {
+        let earlier = |(other, click): (usize, &Click)| {
             click.answer == clicks[at].answer && (click.answered, other) < (clicks[at].answered, at)
         };
         clicks[at].answer.order().is_some() && !clicks.iter().enumerate().any(earlier)
@@ -174,8 +174,8 @@ pub(super) fn first_confirmations(receipts: &[Receipt]) -> Vec<&Receipt> {
     firsts
 }
 
-fn orders_told(plan: &Plan, receipts: &[Receipt]) -> Vec<Row> {
-    let row = |click: &Receipt| {
+fn orders_told(plan: &Plan, receipts: &[Click]) -> Vec<Row> {
+    let row = |click: &Click| {
         Some(Row {
             buyer: Some(click.buyer),
             id: click.answer.order()?,

@@ -32,12 +32,12 @@ fn audit(stock: i64, units_sold: i64, gate_stock: Option<i64>, verdict: Verdict)
 /// Judges a crowd in which each buyer heard the answers listed for them.
 fn judged(
     stock: i64,
-    heard: &[&[Answer]],
+    replies: &[&[Answer]],
     orders: Option<&[Row]>,
     audit: Option<Audit>,
 ) -> Judgement {
-    let clicks = heard.iter().zip(0..).flat_map(|(answers, buyer)| {
-        answers.iter().map(move |&answer| Receipt {
+    let clicks = replies.iter().zip(0..).flat_map(|(answers, buyer)| {
+        answers.iter().map(move |&answer| Click {
             buyer,
             answer,
             due: 0,
@@ -47,12 +47,12 @@ fn judged(
     });
     let plan = Plan {
         stock,
-        buyers: heard.len() as u32,
+        buyers: replies.len() as u32,
         ..Plan::default()
     };
     judge(
         &plan,
-        &Books {
+        &Evidence {
             receipts: &clicks.collect::<Vec<_>>(),
             orders,
             audit: audit.as_ref(),
@@ -77,11 +77,11 @@ fn receipts_alone_give_every_verdict_but_drifted() {
         (1, &[&[order(1)], &[Unknown]], Verdict::Inconclusive),
         (1, &[&[Unknown], &[SoldOut]], Verdict::Inconclusive),
     ];
-    for (stock, heard, verdict) in cases {
+    for (stock, replies, verdict) in cases {
         assert_eq!(
-            judged(stock, heard, None, None).verdict,
+            judged(stock, replies, None, None).verdict,
             verdict,
-            "{stock} {heard:?}"
+            "{stock} {replies:?}"
         );
     }
 }
@@ -135,9 +135,9 @@ proptest! {
 
     #[test]
     fn only_selling_exactly_the_stock_is_exact(stock in 0..30i64, sold in 0..30u64, refused in 1..5usize) {
-        let mut heard: Vec<_> = (0..sold).map(|id| [order(id)]).collect();
-        heard.extend(vec![[SoldOut]; refused]);
-        let round = judged(stock, &heard.iter().map(|answers| &answers[..]).collect::<Vec<_>>(), None, None);
+        let mut replies: Vec<_> = (0..sold).map(|id| [order(id)]).collect();
+        replies.extend(vec![[SoldOut]; refused]);
+        let round = judged(stock, &replies.iter().map(|answers| &answers[..]).collect::<Vec<_>>(), None, None);
 
         let verdicts = [Verdict::Undersold, Verdict::Exact, Verdict::Oversold];
         prop_assert_eq!(round.verdict, verdicts[((sold as i64 - stock).signum() + 1) as usize]);

@@ -16,22 +16,22 @@ pub enum Topology {
     Cluster,
 }
 
-pub struct Venue {
+pub struct LocalStack {
     target: Target,
     shops: Vec<Shop>,
     /// Only for `drop-replies`: whose replies pass through each group.
     proxies: Vec<(&'static str, Vec<Proxy>)>,
-    redis: Redises,
+    redis: RedisGroup,
     postgres: Postgres,
 }
 
-pub(super) enum Redises {
+pub(super) enum RedisGroup {
     Single(Box<Redis>),
     Sentinel(Box<Sentinel>),
     Cluster(Cluster),
 }
 
-impl Venue {
+impl LocalStack {
     /// `binary` is the `seckill` program that the servers run.
     pub async fn start(
         binary: &Path,
@@ -39,7 +39,7 @@ impl Venue {
         topology: Topology,
         plan: &Plan,
     ) -> Result<Self> {
-        let (redis, postgres) = tokio::try_join!(Redises::start(topology), Postgres::start())?;
+        let (redis, postgres) = tokio::try_join!(RedisGroup::start(topology), Postgres::start())?;
         let mut proxies = Vec::new();
         let mut reach = async |whose, services: Vec<&Service>| -> Result<Vec<String>> {
             if !plan.faults.contains(&Fault::DropReplies) {
@@ -64,10 +64,10 @@ impl Venue {
         };
 
         let redis_url = match &redis {
-            Redises::Single(redis) => reach("Redis", vec![redis]).await?.remove(0),
+            RedisGroup::Single(redis) => reach("Redis", vec![redis]).await?.remove(0),
             // These tell their clients where to connect, so no proxy can stand in between.
-            Redises::Sentinel(sentinel) => sentinel.url().to_owned(),
-            Redises::Cluster(cluster) => cluster.url().to_owned(),
+            RedisGroup::Sentinel(sentinel) => sentinel.url().to_owned(),
+            RedisGroup::Cluster(cluster) => cluster.url().to_owned(),
         };
         let database_url = reach("Postgres", vec![&postgres]).await?.remove(0);
         let token = secret();
@@ -119,7 +119,7 @@ impl Venue {
         &self.proxies
     }
 
-    pub(super) fn redis(&self) -> &Redises {
+    pub(super) fn redis(&self) -> &RedisGroup {
         &self.redis
     }
 
@@ -128,7 +128,7 @@ impl Venue {
     }
 }
 
-impl Redises {
+impl RedisGroup {
     async fn start(topology: Topology) -> Result<Self> {
         Ok(match topology {
             Topology::Single => Self::Single(Redis::start().await?.into()),

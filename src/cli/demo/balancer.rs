@@ -1,4 +1,4 @@
-//! The demo's one address: it deals connections out to the servers in turn, and keeps them running.
+//! The demo's one address: it sends each new connection to the next server, and keeps them running.
 
 use std::{io, net::SocketAddr, time::Duration};
 
@@ -12,12 +12,12 @@ use tokio::{
 use crate::stack::Service;
 
 /// Runs for ever.
-pub async fn open(listener: std::net::TcpListener, mut servers: [SocketAddr; 2]) -> Result<()> {
+pub async fn serve(listener: std::net::TcpListener, mut servers: [SocketAddr; 2]) -> Result<()> {
     listener.set_nonblocking(true)?;
     let listener = TcpListener::from_std(listener)?;
     loop {
         match listener.accept().await {
-            Ok((visitor, _)) => _ = tokio::spawn(show_in(visitor, servers)),
+            Ok((visitor, _)) => _ = tokio::spawn(forward(visitor, servers)),
             // Out of file descriptors, until somebody leaves.
             Err(_) => sleep(Duration::from_millis(100)).await,
         }
@@ -25,7 +25,7 @@ pub async fn open(listener: std::net::TcpListener, mut servers: [SocketAddr; 2])
     }
 }
 
-async fn show_in(mut visitor: TcpStream, servers: [SocketAddr; 2]) -> io::Result<()> {
+async fn forward(mut visitor: TcpStream, servers: [SocketAddr; 2]) -> io::Result<()> {
     // The first that answers.
     let mut server = TcpStream::connect(servers.as_slice()).await?;
     visitor.set_nodelay(true)?;
@@ -36,7 +36,7 @@ async fn show_in(mut visitor: TcpStream, servers: [SocketAddr; 2]) -> io::Result
 }
 
 /// Restarts whatever stops, so that a class can kill a process and watch. Ends if one cannot start.
-pub async fn keep_up(services: [&Service; 4]) -> Result<()> {
+pub async fn restart_stopped(services: [&Service; 4]) -> Result<()> {
     loop {
         sleep(Duration::from_secs(1)).await;
         for service in services.iter().filter(|service| service.pid().is_none()) {
