@@ -8,14 +8,14 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{LocalStack, answer::Click, crowd::Load, timing::millis, words::duration};
-use crate::{
-    domain::Invalid,
-    stack::{Proxy, Service},
-};
+use crate::{domain::Invalid, stack::Service};
 
 const OUTAGE: Duration = Duration::from_millis(500);
 /// Longer than the lease of a sale's lock.
 const FREEZE: Duration = Duration::from_secs(4);
+/// What `slow-link` adds to a round trip, and for how long.
+const SLOW_ROUND_TRIP: Duration = Duration::from_millis(500);
+const SLOW_FOR: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -25,7 +25,9 @@ pub enum Fault {
     RollbackRedis,
     FailoverRedis,
     RestartPostgres,
+    FailoverPostgres,
     DropReplies,
+    SlowLink,
 }
 
 /// A fault as it happened. `drop-replies` happens once for each link that it can reach.
@@ -45,14 +47,16 @@ pub struct FaultEvent {
 }
 
 impl Fault {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::KillServer,
         Self::FreezeServer,
         Self::FlushRedis,
         Self::RollbackRedis,
         Self::FailoverRedis,
         Self::RestartPostgres,
+        Self::FailoverPostgres,
         Self::DropReplies,
+        Self::SlowLink,
     ];
     /// Enough for a click in every slice of the sale, however many events the fault has.
     pub(super) const ORDERS_NEEDED: u32 = 10;
@@ -65,7 +69,9 @@ impl Fault {
             Self::RollbackRedis => "rollback-redis",
             Self::FailoverRedis => "failover-redis",
             Self::RestartPostgres => "restart-postgres",
+            Self::FailoverPostgres => "failover-postgres",
             Self::DropReplies => "drop-replies",
+            Self::SlowLink => "slow-link",
         }
     }
 }
@@ -79,7 +85,7 @@ pub(super) async fn inject_all(
 ) -> Result<Vec<FaultEvent>> {
     let parts = |fault| {
         if fault == Fault::DropReplies {
-            stack.proxies().len()
+            stack.lossy_links().len()
         } else {
             1
         }
@@ -92,12 +98,12 @@ pub(super) async fn inject_all(
     let mut events = Vec::new();
 
     for (fault, part) in planned {
-        if let Fault::FailoverRedis | Fault::RollbackRedis = fault {
-            stack.redis().mend().await?;
+        if let Fault::FailoverRedis | Fault::RollbackRedis | Fault::FailoverPostgres = fault {
+            stack.mend().await?;
         }
         if fault == Fault::RollbackRedis {
             stack
-                .redis()
+                .redis
                 .primary_of(&load.sale)
                 .await?
                 .query::<()>(&["SAVE"])
@@ -118,7 +124,7 @@ pub(super) async fn inject_all(
 
         load.permits.add_permits(slice as usize);
         let began = Instant::now();
-        let what = inject(stack, &load.sale, fault, part)
+        let what = inject(stack, load, fault, part)
             .await
             .with_context(|| format!("{fault} went wrong"))?;
         // The crowd's patience runs from the fault's end.
@@ -138,23 +144,24 @@ pub(super) async fn inject_all(
 }
 
 /// Returns once the fault is over, and says what was done.
-async fn inject(stack: &LocalStack, sale: &str, fault: Fault, part: usize) -> Result<String> {
-    let server = fastrand::usize(..stack.shops().len());
-    let (shop, server) = (&stack.shops()[server], server + 1);
+async fn inject(stack: &LocalStack, load: &Load, fault: Fault, part: usize) -> Result<String> {
+    let sale = &load.sale;
+    let index = fastrand::usize(..stack.servers.len());
+    let (server, number) = (&stack.servers[index], index + 1);
     Ok(match fault {
         Fault::KillServer => {
-            crash_and_restart(shop).await?;
-            format!("killed server {server} and started it again")
+            crash_and_restart(server).await?;
+            format!("killed server {number} and started it again")
         }
         Fault::FreezeServer => {
-            shop.freeze();
+            server.freeze();
             sleep(FREEZE).await;
-            shop.thaw();
-            format!("froze server {server}")
+            server.thaw();
+            format!("froze server {number}")
         }
         Fault::FlushRedis => {
             stack
-                .redis()
+                .redis
                 .primary_of(sale)
                 .await?
                 .query::<()>(&["FLUSHALL"])
@@ -162,22 +169,33 @@ async fn inject(stack: &LocalStack, sale: &str, fault: Fault, part: usize) -> Re
             "emptied Redis".into()
         }
         Fault::RollbackRedis => {
-            stack.redis().primary_of(sale).await?.restart().await?;
+            stack.redis.primary_of(sale).await?.restart().await?;
             "restarted Redis from an old snapshot".into()
         }
         Fault::FailoverRedis => {
-            stack.redis().fail_over(sale).await?;
+            stack.redis.fail_over(sale).await?;
             "killed the primary Redis; a replica took over".into()
         }
         Fault::RestartPostgres => {
-            crash_and_restart(stack.postgres()).await?;
+            crash_and_restart(stack.postgres.primary()).await?;
             "crashed Postgres and started it again".into()
         }
+        Fault::FailoverPostgres => {
+            stack.postgres.fail_over().await?;
+            "killed the primary Postgres; a replica took over".into()
+        }
+        Fault::SlowLink => {
+            stack.set_distance(load.plan.distance() + SLOW_ROUND_TRIP);
+            sleep(SLOW_FOR).await;
+            stack.set_distance(load.plan.distance());
+            let added = SLOW_ROUND_TRIP.as_millis();
+            format!("added {added} ms to each trip to Redis and Postgres")
+        }
         Fault::DropReplies => {
-            let (whose, proxies) = &stack.proxies()[part];
-            proxies.iter().for_each(Proxy::drop_replies);
+            let (whose, proxies) = &stack.lossy_links()[part];
+            proxies.iter().for_each(|proxy| proxy.drop_replies());
             sleep(OUTAGE).await;
-            proxies.iter().for_each(Proxy::resume);
+            proxies.iter().for_each(|proxy| proxy.resume());
             format!("lost every reply from {whose}")
         }
     })

@@ -14,6 +14,7 @@ mod plan;
 mod report;
 mod results;
 mod round;
+mod stores;
 mod target;
 mod timing;
 
@@ -27,10 +28,11 @@ pub use self::{
     fault::{Fault, FaultEvent},
     http::ShopUrl,
     judge::{Buyers, Judgement, Phantom},
-    local_stack::{LocalStack, Topology},
+    local_stack::LocalStack,
     plan::{Keep, Plan, Quantities, Rounds},
     report::Report,
     results::{Expectation, Outcome, Results, Round, Run},
+    stores::Topology,
     target::Target,
     timing::{Bucket, Moment, Speed},
 };
@@ -81,8 +83,8 @@ impl Race {
     /// Races shops that are already running.
     pub async fn run(&mut self, target: &Target) -> Result<()> {
         ensure!(
-            self.plan.faults.is_empty(),
-            "faults need servers that the race has started itself"
+            self.plan.faults.is_empty() && self.plan.distance_ms == 0,
+            "faults and a distance need servers that the race has started itself"
         );
         self.run_rounds(target, None).await
     }

@@ -25,6 +25,8 @@ pub struct Plan {
     /// If `None`, off wherever the experiment allows.
     pub guard: Option<bool>,
     pub faults: Vec<Fault>,
+    /// What is added to each round trip from a server to Redis or Postgres.
+    pub distance_ms: u32,
     #[serde(skip)]
     pub rounds: Rounds,
     /// The crowd gives up when nobody has had a yes or a no for this long.
@@ -70,6 +72,7 @@ impl Default for Plan {
             rate: None,
             guard: None,
             faults: Vec::new(),
+            distance_ms: 0,
             rounds: Rounds::Within {
                 usual: 10,
                 time: Duration::from_secs(15),
@@ -102,6 +105,10 @@ impl Plan {
             "the sale is too short for a fault to come in its middle: give it stock and buyers for {needed} orders"
         );
         Ok(())
+    }
+
+    pub(super) fn distance(&self) -> Duration {
+        Duration::from_millis(self.distance_ms.into())
     }
 
     /// What the shop calls the strategy.

@@ -222,10 +222,11 @@ impl Results {
             text += &format!(", at {} a second", count(rate, "click"));
         }
         let connections = count(plan.connections.min(plan.clicks()), "connection");
-        format!(
-            "{text}, over {connections} to {}",
-            count(self.servers, "server")
-        )
+        text += &format!(", over {connections} to {}", count(self.servers, "server"));
+        if plan.distance_ms > 0 {
+            text += &format!(", with Redis and Postgres {} ms away", plan.distance_ms);
+        }
+        text
     }
 
     /// Which books the verdicts rest on, in one sentence.

@@ -69,7 +69,7 @@ impl<'a> RoundRunner<'a> {
             ..Progress::default()
         });
         if let Some(stack) = self.stack {
-            stack.redis().mend().await?;
+            stack.mend().await?;
         }
         let sale = target.create_sale(&plan, strategy, guard, self.has).await?;
         self.crowd.connect().await;

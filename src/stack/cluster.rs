@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 
 use super::{
-    Port, Redis, RedisSettings,
+    Port, Redis, RedisSettings, Route,
     replication::{is_primary, is_synced_replica, until},
     secret,
 };
@@ -32,19 +32,29 @@ pub struct Cluster {
 impl Cluster {
     /// Returns once every slot is served and a failover is possible.
     pub async fn start() -> Result<Self> {
+        Self::start_via(Route::Direct).await
+    }
+
+    pub async fn start_via(route: Route) -> Result<Self> {
         let password = secret();
         let bus_ports = (0..SHARDS * 2).map(|_| Port::reserve());
         let bus_ports = bus_ports.collect::<Result<Vec<_>>>()?;
         let nodes = try_join_all(bus_ports.iter().map(|bus_port| {
-            Redis::start_with(RedisSettings {
-                password: password.clone(),
-                config: format!("{CONFIG}\ncluster-port {bus_port}"),
-                sentinel: false,
-            })
+            Redis::start_via(
+                route,
+                RedisSettings {
+                    password: password.clone(),
+                    config: format!("{CONFIG}\ncluster-port {bus_port}"),
+                    sentinel: false,
+                },
+            )
         }))
         .await?;
 
-        let hosts: Vec<_> = nodes.iter().map(|n| n.address().to_string()).collect();
+        let hosts: Vec<_> = nodes
+            .iter()
+            .map(|n| n.public_address().to_string())
+            .collect();
         let cluster = Self {
             url: format!("redis+cluster://default:{password}@{}", hosts.join(",")),
             nodes,
@@ -107,7 +117,10 @@ impl Cluster {
         // Introducing every pair is quicker than leaving it to gossip.
         for (index, node) in self.nodes.iter().enumerate() {
             for (other, bus_port) in self.nodes.iter().zip(&self.bus_ports).take(index) {
-                let (port, bus_port) = (other.address().port().to_string(), bus_port.to_string());
+                let (port, bus_port) = (
+                    other.public_address().port().to_string(),
+                    bus_port.to_string(),
+                );
                 let meet = ["CLUSTER", "MEET", "127.0.0.1", &port, &bus_port];
                 node.query::<()>(&meet).await?;
             }

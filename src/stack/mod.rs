@@ -28,7 +28,7 @@ pub use self::{
     postgres::Postgres,
     programs::Programs,
     proxy::Proxy,
-    redis::{Redis, RedisSettings},
+    redis::{Redis, RedisSettings, Route},
     replicated_postgres::ReplicatedPostgres,
     sentinel::Sentinel,
     service::Service,

@@ -1,18 +1,27 @@
 //! A throwaway Redis server.
 
-use std::{io::Write, ops::Deref, process::Command};
+use std::{io::Write, net::SocketAddr, ops::Deref, process::Command};
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use redis::aio::MultiplexedConnection;
 
-use super::{Folder, Port, Programs, Service, secret, service::Recipe};
+use super::{Folder, Port, Programs, Proxy, Service, secret, service::Recipe};
 
 /// It saves nothing by itself: a restart finds it empty, or as the last `SAVE` left it.
 #[derive(Debug)]
 pub struct Redis {
     service: Service,
     password: String,
+    proxy: Option<Proxy>,
+}
+
+/// How clients reach a service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Direct,
+    /// Through a [`Proxy`] of its own.
+    Proxied,
 }
 
 /// What sets one Redis apart, such as a replica, a sentinel or a node of a cluster.
@@ -40,6 +49,10 @@ impl Redis {
     }
 
     pub async fn start_with(settings: RedisSettings) -> Result<Self> {
+        Self::start_via(Route::Direct, settings).await
+    }
+
+    pub async fn start_via(route: Route, settings: RedisSettings) -> Result<Self> {
         let RedisSettings {
             password,
             config,
@@ -47,10 +60,18 @@ impl Redis {
         } = settings;
         let program = Programs::get().await?.path("redis-server")?;
         let (port, folder) = (Port::reserve()?, Folder::throwaway()?);
-        let role = match sentinel {
-            true => String::new(),
-            false => format!("save \"\"\nmasterauth {password}\nrepl-diskless-sync-delay 0"),
+        let proxy = match route {
+            Route::Direct => None,
+            Route::Proxied => Some(Proxy::start(port.address()).await?),
         };
+        let mut role = String::new();
+        if !sentinel {
+            role = format!("save \"\"\nmasterauth {password}\nrepl-diskless-sync-delay 0");
+            // Sentinels and clusters tell clients where to connect, and must name the proxy.
+            if let Some(port) = proxy.as_ref().map(|proxy| proxy.address().port()) {
+                role += &format!("\nreplica-announce-port {port}\ncluster-announce-port {port}");
+            }
+        }
         // In a file, since any user can read a command line.
         writeln!(
             folder.private_file("redis.conf")?,
@@ -81,7 +102,17 @@ impl Redis {
         Ok(Self {
             service: Service::start(recipe, port, folder).await?,
             password,
+            proxy,
         })
+    }
+
+    pub fn proxy(&self) -> Option<&Proxy> {
+        self.proxy.as_ref()
+    }
+
+    /// The address that clients are given: its proxy's, if it has one.
+    pub fn public_address(&self) -> SocketAddr {
+        self.proxy().map_or(self.address(), Proxy::address)
     }
 
     pub fn password(&self) -> &str {

@@ -29,9 +29,12 @@ impl ReplicatedPostgres {
         let tools = Tools::find().await?;
         let (first, second) = (Folder::throwaway()?, Folder::throwaway()?);
         let password = tools.prepare(&first).await?;
-        let rules = first.path().join("data/pg_hba.conf");
-        let mut rules = File::options().append(true).open(rules)?;
-        writeln!(rules, "host replication all 127.0.0.1/32 password")?;
+        let append = |name| File::options().append(true).open(first.path().join(name));
+        let rule = "host replication all 127.0.0.1/32 password";
+        writeln!(append("data/pg_hba.conf")?, "{rule}")?;
+        // By default a replica looks for a restarted primary only every 5 s, and commits wait for it.
+        let retry = "wal_retrieve_retry_interval = 100ms";
+        writeln!(append("data/postgresql.conf")?, "{retry}")?;
         let primary = Postgres::serve(tools.clone(), &password, first).await?;
 
         let data = second.path().join("data");
@@ -97,15 +100,14 @@ impl ReplicatedPostgres {
     /// Brings back a dead server as the replica, and returns once another failover is possible.
     pub async fn mend(&self) -> Result<()> {
         let (primary, replica) = (self.primary(), self.replica());
-        if replica.pid().is_some() {
-            return Ok(());
+        if replica.pid().is_none() {
+            // A dead primary may hold writes that its successor never saw, so it starts from a new copy.
+            let data = replica.folder().path().join("data");
+            self.tools
+                .copy_as_replica(primary.address(), &self.password, &data)
+                .await?;
+            replica.restart().await?;
         }
-        // A dead primary may hold writes that its successor never saw, so it starts from a new copy.
-        let data = replica.folder().path().join("data");
-        self.tools
-            .copy_as_replica(primary.address(), &self.password, &data)
-            .await?;
-        replica.restart().await?;
         self.make_synchronous().await
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 
 use super::{
-    Redis, RedisSettings,
+    Redis, RedisSettings, Route,
     replication::{is_primary, is_synced_replica, until},
     secret,
 };
@@ -25,16 +25,23 @@ pub struct Sentinel {
 impl Sentinel {
     /// Returns once a failover is possible.
     pub async fn start() -> Result<Self> {
+        Self::start_via(Route::Direct).await
+    }
+
+    pub async fn start_via(route: Route) -> Result<Self> {
         let password = secret();
         let start = |config: String, sentinel| {
-            Redis::start_with(RedisSettings {
-                password: password.clone(),
-                config,
-                sentinel,
-            })
+            Redis::start_via(
+                route,
+                RedisSettings {
+                    password: password.clone(),
+                    config,
+                    sentinel,
+                },
+            )
         };
         let primary = start(String::new(), false).await?;
-        let port = primary.address().port();
+        let port = primary.public_address().port();
         let replica = start(format!("replicaof 127.0.0.1 {port}"), false).await?;
         // A sentinel that misses the replica at first looks again only after ten seconds.
         until("the replica has synced", || is_synced_replica(&replica)).await?;
@@ -55,7 +62,10 @@ impl Sentinel {
             sentinel.query::<()>(&words.collect::<Vec<_>>()).await?;
         }
 
-        let hosts: Vec<_> = sentinels.iter().map(|s| s.address().to_string()).collect();
+        let hosts: Vec<_> = sentinels
+            .iter()
+            .map(|s| s.public_address().to_string())
+            .collect();
         let hosts = hosts.join(",");
         let group = Self {
             url: format!("redis+sentinel://default:{password}@{hosts}/{MASTER_NAME}"),
@@ -87,8 +97,11 @@ impl Sentinel {
         let (_host, port): (String, u16) = (sentinel.context("no sentinel is running")?)
             .query(&words)
             .await?;
-        (self.servers.iter().find(|s| s.address().port() == port))
-            .context("the sentinels name a server that is not ours")
+        (self
+            .servers
+            .iter()
+            .find(|s| s.public_address().port() == port))
+        .context("the sentinels name a server that is not ours")
     }
 
     /// Kills the primary, and returns it once the replica has taken its place.

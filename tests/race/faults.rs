@@ -24,7 +24,7 @@ fn assert_survived(run: &Value) {
 #[tokio::test]
 async fn every_fault_fires_in_mid_sale_leaves_its_mark_and_costs_no_order() {
     type Mark = fn(&Value) -> bool;
-    let felt: [(&str, Mark); 6] = [
+    let felt: [(&str, Mark); 8] = [
         ("kill-server", |run| run["answers"]["no_answer"].is_number()),
         ("freeze-server", |run| {
             run["max_ms"].as_f64() > Some(3_000.0)
@@ -34,6 +34,10 @@ async fn every_fault_fires_in_mid_sale_leaves_its_mark_and_costs_no_order() {
         ("restart-postgres", |run| {
             run["max_ms"].as_f64() > Some(400.0)
         }),
+        ("failover-postgres", |run| {
+            run["faults"][0]["recovery_ms"].is_number()
+        }),
+        ("slow-link", |run| run["max_ms"].as_f64() > Some(500.0)),
         ("drop-replies", |run| {
             run["answers"]["no_answer"].is_number()
         }),
@@ -60,6 +64,18 @@ async fn a_sale_stays_exact_through_a_failover_of_sentinel_and_of_a_cluster() {
             .runs(0)[0];
         assert_survived(run);
         assert_eq!(run["faults"][0]["fault"], "failover-redis");
+    });
+    join_all(races).await;
+}
+
+#[tokio::test]
+async fn at_a_distance_no_answer_is_quicker_than_a_round_trip_to_each_store() {
+    let races = ["single", "sentinel", "cluster"].map(async |redis| {
+        let sale =
+            "--json --strategy lua --stock 5 --buyers 5 --repeats 0 --connections 1 --rounds 1";
+        let ended = race(&format!("{sale} --redis {redis} --distance 100")).await;
+        let run = &ended.runs(0)[0];
+        assert!(run["p50_ms"].as_f64() >= Some(199.0), "{redis}: {run}");
     });
     join_all(races).await;
 }

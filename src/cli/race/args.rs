@@ -68,8 +68,8 @@ pub struct Args {
         help_heading = "The shop"
     )]
     redis: Option<Topology>,
-    /// kill-server, freeze-server, flush-redis, rollback-redis, failover-redis, restart-postgres
-    /// or drop-replies, in mid-sale; repeatable
+    /// kill-server, freeze-server, flush-redis, rollback-redis, failover-redis, restart-postgres,
+    /// failover-postgres, drop-replies or slow-link, in mid-sale; repeatable
     #[arg(
         long = "fault",
         value_name = "NAME",
@@ -77,8 +77,11 @@ pub struct Args {
         help_heading = "The shop"
     )]
     faults: Vec<Fault>,
+    /// Put Redis and Postgres this far from the servers: the milliseconds of a round trip
+    #[arg(long, value_name = "MS", value_parser = whole(0, 1_000), help_heading = "The shop")]
+    distance: Option<u32>,
     /// Race a running shop instead, with the token in SECKILL_TOKEN; repeat it for each server
-    #[arg(long = "url", value_name = "URL", conflicts_with_all = ["servers", "redis", "faults"], help_heading = "The shop")]
+    #[arg(long = "url", value_name = "URL", conflicts_with_all = ["servers", "redis", "faults", "distance"], help_heading = "The shop")]
     pub urls: Vec<String>,
 
     /// Fail unless the strategy gets this verdict, as in no-lock=oversold; repeatable
@@ -127,6 +130,7 @@ impl Args {
             rate: self.rate,
             guard: self.guard,
             faults: self.faults.clone(),
+            distance_ms: self.distance.unwrap_or(0),
             rounds: self
                 .rounds
                 .or(faulty.then_some(1))
