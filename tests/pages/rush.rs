@@ -1,6 +1,6 @@
 //! The first screen's rush, behind its button.
 
-use seckill::internal::stack::Shop;
+use seckill::internal::{stack::Shop, web::rush::SALE_PREFIX};
 use serde_json::json;
 
 use crate::{
@@ -8,10 +8,18 @@ use crate::{
     support::{BINARY, Client, TOKEN, World},
 };
 
+fn left_by_a_dead_server() -> String {
+    format!("{SALE_PREFIX}-lua-0123456789ab")
+}
+
 #[tokio::test]
-async fn clicks_on_two_servers_share_one_real_rush_that_leaves_no_sale_behind() {
+async fn clicks_on_two_servers_share_one_real_rush_that_deletes_its_own_sales_and_no_others() {
     let world = World::start().await;
-    for id in ["storefront-rush-of-a-dead-server", "somebody-elses"] {
+    for id in [
+        &left_by_a_dead_server(),
+        "rush-hour",
+        "storefront-rush-hour",
+    ] {
         world
             .sale(json!({"id": id, "stock": 1, "listed": false}))
             .await;
@@ -51,12 +59,12 @@ async fn clicks_on_two_servers_share_one_real_rush_that_leaves_no_sale_behind() 
         answers += counts.sum::<u32>();
     }
     assert!(answers >= 3000, "{answers}: {board}");
-    let left = "select id from sales union all select sale_id from orders";
+    let left = "select id from sales union all select sale_id from orders order by 1";
     let left: Vec<String> = sqlx::query_scalar(left)
         .fetch_all(&world.sql)
         .await
         .unwrap();
-    assert_eq!(left, ["somebody-elses"]);
+    assert_eq!(left, ["rush-hour", "storefront-rush-hour"]);
 }
 
 #[tokio::test]
@@ -71,7 +79,7 @@ async fn a_rush_needs_the_lab_and_says_so_when_its_server_dies() {
     assert_eq!(guest.post("/rush", &[]).await.status, 404);
 
     world
-        .sale(json!({"id": "storefront-rush-old", "stock": 1, "listed": false}))
+        .sale(json!({"id": left_by_a_dead_server(), "stock": 1, "listed": false}))
         .await;
     let _blocker = world.block_writes().await;
     let rush = guest.at(&world.a).post("/rush", &[]).await;

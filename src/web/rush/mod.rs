@@ -23,17 +23,18 @@ use crate::{
 /// Fixed, so that no visitor can ask for more.
 pub const STOCK: i64 = 100;
 pub const BUYERS: u32 = 1_000;
-/// What the ids of the rush's sales begin with.
-pub const SALE_PREFIX: &str = "storefront-rush";
+/// What the ids of the rush's sales begin with. A rush deletes the unlisted sales that begin so,
+/// which is why this has a part that nobody would type.
+pub const SALE_PREFIX: &str = "rush-9f4c27e1b6d84a03";
 /// How often a board is written, and read.
 pub const FRAME: Duration = Duration::from_millis(40);
 const BOARD_SECONDS: u64 = 300;
 
 /// The means to send buyers at the shop over HTTP.
 pub trait Crowd: Send + Sync {
-    /// Makes a sale, rushes it, audits it and deletes it, telling `sold` of the units sold so far.
-    /// It blocks the thread.
-    fn rush(&self, strategy: Strategy, sold: &dyn Fn(i64)) -> anyhow::Result<Finish>;
+    /// Makes a sale, sends the buyers, audits it and deletes it. It tells `sold` of the units sold so
+    /// far, and blocks the thread.
+    fn run_sale(&self, strategy: Strategy, sold: &dyn Fn(i64)) -> anyhow::Result<Finish>;
 }
 
 #[derive(Clone)]
