@@ -1,4 +1,4 @@
-//! Lends the race's crowd to the first screen's rush.
+//! Runs each sale of the first screen's rush as a race of one round.
 
 use std::time::Duration;
 
@@ -14,13 +14,15 @@ use crate::{
 impl Crowd for Target {
     /// On a runtime of its own, so that the buyers never queue on a thread with the shop.
     #[tokio::main(flavor = "current_thread")]
-    async fn rush(&self, strategy: Strategy, sold: &dyn Fn(i64)) -> Result<Finish> {
+    async fn run_sale(&self, strategy: Strategy, sold: &dyn Fn(i64)) -> Result<Finish> {
         let mut race = Race::new(Plan {
             strategies: vec![strategy],
             stock: STOCK,
             buyers: BUYERS,
             repeats: 0,
             guard: Some(false),
+            // The three sales differ in their strategy and in nothing else.
+            batch: Some(false),
             rounds: Rounds::Exactly(1),
             patience: Duration::from_secs(8),
             sale_prefix: SALE_PREFIX,

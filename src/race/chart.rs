@@ -10,7 +10,7 @@ const WIDTH: f64 = 300.0;
 const HEIGHT: f64 = 130.0;
 
 pub(super) struct Chart {
-    pub title: &'static str,
+    pub title: String,
     pub lines: Vec<Line>,
     /// Positions and labels.
     pub x_ticks: Vec<(f64, String)>,
@@ -38,11 +38,13 @@ pub(super) fn charts(run: &Run) -> [Chart; 3] {
     };
     let mut stock = series(|moment| Some(moment.stock_left as f64));
     stock.insert(0, (0.0, Some(run.worst.judgement.stock as f64)));
-    let answers = ("answers", series(|moment| Some(moment.answers_per_second)));
-    let orders = ("orders", series(|moment| Some(moment.orders_per_second)));
+    // A slice may last only milliseconds, so the chart shows its counts, and not a rate.
+    let slice = duration(run.worst.timeline.first().map_or(0.0, |first| first.at_ms));
+    let answers = ("answers", series(|moment| Some(moment.answers as f64)));
+    let orders = ("orders", series(|moment| Some(moment.orders as f64)));
     [
         Chart::new("Stock left, by the receipts", run, vec![("", stock)]),
-        Chart::new("Each second:", run, vec![orders, answers]),
+        Chart::new(&format!("In each {slice}:"), run, vec![orders, answers]),
         Chart::new(
             "Slowest answer, in ms",
             run,
@@ -52,7 +54,7 @@ pub(super) fn charts(run: &Run) -> [Chart; 3] {
 }
 
 impl Chart {
-    fn new(title: &'static str, run: &Run, series: Vec<Series>) -> Self {
+    fn new(title: &str, run: &Run, series: Vec<Series>) -> Self {
         let values = series
             .iter()
             .flat_map(|(_, points)| points)
@@ -84,7 +86,7 @@ impl Chart {
             .iter()
             .filter(|event| event.round == run.worst.number);
         Self {
-            title,
+            title: title.into(),
             x_ticks: x_ticks
                 .map(|ms| (x(ms), if ms == 0.0 { "0".into() } else { duration(ms) }))
                 .collect(),

@@ -36,7 +36,11 @@ pub use self::{
     target::Target,
     timing::{Bucket, Moment, Speed},
 };
-use self::{round::RoundRunner, target::Abilities, timing::Stopwatch};
+use self::{
+    round::RoundRunner,
+    target::{Abilities, CreatedSale, Terms},
+    timing::Stopwatch,
+};
 pub use crate::domain::words;
 use crate::domain::{Strategy, Verdict};
 
@@ -51,12 +55,13 @@ pub struct Race {
 
 /// One strategy's rounds so far.
 struct RunState {
-    strategy: Strategy,
-    guard: bool,
+    terms: Terms,
     rounds: u32,
     rounds_oversold: u32,
     stopwatch: Stopwatch,
     worst: Option<Round>,
+    /// The sale of that round.
+    worst_sale: Option<CreatedSale>,
     events: Vec<FaultEvent>,
     /// A shop that left one crowd waiting is not sent another.
     abandoned: bool,
@@ -98,10 +103,10 @@ impl Race {
     pub fn results(&self) -> Results {
         let run = |run: &RunState| {
             Some(Run {
-                name: self.plan.name_of(run.strategy).to_owned(),
-                strategy: run.strategy,
-                guard: run.guard,
-                batches: self.has.audit.then(|| run.strategy.batches_by_default()),
+                name: self.plan.name_of(run.terms.strategy).to_owned(),
+                strategy: run.terms.strategy,
+                guard: run.terms.guard,
+                batches: run.worst_sale.as_ref()?.batches.filter(|_| self.has.batch),
                 rounds: run.rounds,
                 rounds_oversold: run.rounds_oversold,
                 speed: run.stopwatch.speed(),
@@ -153,22 +158,21 @@ impl Race {
             }
             for index in next_runs {
                 let run = &mut self.runs[index];
-                let finished = runner
-                    .run(run.strategy, run.guard, number, &mut run.stopwatch)
-                    .await?;
+                let finished = runner.run(run.terms, number, &mut run.stopwatch).await?;
                 run.rounds += 1;
                 run.rounds_oversold +=
                     u32::from(finished.round.judgement.verdict == Verdict::Oversold);
                 run.events.extend(finished.events);
                 run.abandoned = finished.gave_up;
-                let sale = finished.round.sale.clone();
-                let lesser = match &run.worst {
-                    Some(worst) if !finished.round.is_worse_than(worst) => Some(finished.round),
-                    _ => run.worst.replace(finished.round),
-                };
-                match (self.plan.keep, lesser) {
-                    (Keep::Nothing, _) => target.delete(&sale, self.has).await,
-                    (Keep::Worst, Some(lesser)) => target.delete(&lesser.sale, self.has).await,
+                let is_worst = |worst| finished.round.is_worse_than(worst);
+                let mut lesser_sale = Some(finished.sale.clone());
+                if run.worst.as_ref().is_none_or(is_worst) {
+                    run.worst = Some(finished.round);
+                    lesser_sale = run.worst_sale.replace(finished.sale.clone());
+                }
+                match (self.plan.keep, lesser_sale) {
+                    (Keep::Nothing, _) => target.delete(&finished.sale, self.has).await,
+                    (Keep::Worst, Some(lesser)) => target.delete(&lesser, self.has).await,
                     _ => {}
                 }
             }
@@ -186,7 +190,7 @@ impl Race {
             // On a slow machine, the last third of the time is kept for rounds that catch an unsafe one.
             Rounds::Within { usual, time } if number <= usual && ends_after < time * 2 / 3 => true,
             // The safe strategies stay in for as long as it takes to catch a broken one.
-            Rounds::Within { .. } if run.strategy.is_safe() => any_uncaught,
+            Rounds::Within { .. } if run.terms.strategy.is_safe() => any_uncaught,
             Rounds::Within { .. } => self.is_uncaught(run),
         };
         (0..self.runs.len())
@@ -198,10 +202,10 @@ impl Race {
     /// on, or if it is a mutex on a single server.
     fn is_uncaught(&self, run: &RunState) -> bool {
         let cannot_be_caught =
-            run.guard || (self.servers == 1 && run.strategy == Strategy::ProcessMutex);
+            run.terms.guard || (self.servers == 1 && run.terms.strategy == Strategy::ProcessMutex);
         let verdict = run.worst.as_ref().map(|worst| worst.judgement.verdict);
         self.has.audit
-            && !run.strategy.is_safe()
+            && !run.terms.strategy.is_safe()
             && !cannot_be_caught
             && verdict == Some(Verdict::Exact)
     }
@@ -228,15 +232,28 @@ impl Race {
                 "The shop has no lab, so only safe strategies ran, with the guard on.".into(),
             );
         }
+        // An unsafe strategy is shown one buyer at a time. If the others batched beside it, that and
+        // not their lock would explain the difference.
+        let all_are_safe = strategies.iter().all(|it| it.is_safe());
+        let batch = plan.batch.or(has.batch.then_some(all_are_safe));
+        if !has.batch && (plan.batch.is_some() || (has.audit && !all_are_safe)) {
+            self.notes.push(
+                "The shop does not say whether its sales batch, so speeds may not compare.".into(),
+            );
+        }
         let runs = strategies.into_iter().map(|strategy| RunState {
-            strategy,
-            guard: plan
-                .guard
-                .unwrap_or(strategy.is_safe() && !(has.lab && plan.faults.is_empty())),
+            terms: Terms {
+                strategy,
+                guard: plan
+                    .guard
+                    .unwrap_or(strategy.is_safe() && !(has.lab && plan.faults.is_empty())),
+                batch,
+            },
             rounds: 0,
             rounds_oversold: 0,
             stopwatch: Stopwatch::new(),
             worst: None,
+            worst_sale: None,
             events: Vec::new(),
             abandoned: false,
         });

@@ -24,6 +24,8 @@ pub struct Plan {
     pub rate: Option<u32>,
     /// If `None`, off wherever the experiment allows.
     pub guard: Option<bool>,
+    /// Whether one turn serves everyone who waits. If `None`, only where all strategies are safe.
+    pub batch: Option<bool>,
     pub faults: Vec<Fault>,
     /// What is added to each round trip from a server to Redis or Postgres.
     pub distance_ms: u32,
@@ -71,6 +73,7 @@ impl Default for Plan {
             connections: 256,
             rate: None,
             guard: None,
+            batch: None,
             faults: Vec::new(),
             distance_ms: 0,
             rounds: Rounds::Within {

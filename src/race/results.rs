@@ -11,6 +11,9 @@ use super::{
 };
 use crate::domain::{Invalid, Strategy, Verdict};
 
+/// A sale that is over sooner is one burst, and its orders a second say nothing about throughput.
+const MIN_SELLING_MS: f64 = 250.0;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Results {
     /// One for each strategy.
@@ -31,7 +34,7 @@ pub struct Run {
     #[serde(skip)]
     pub strategy: Strategy,
     pub guard: bool,
-    /// Whether one turn serves everyone who waits. Unknown for a stranger's shop.
+    /// Whether one turn serves everyone who waits. Unknown if the shop does not say.
     pub batches: Option<bool>,
     pub rounds: u32,
     pub rounds_oversold: u32,
@@ -74,6 +77,12 @@ impl Round {
 impl Run {
     pub fn verdict(&self) -> Verdict {
         self.worst.judgement.verdict
+    }
+
+    /// Whether it sold wrongly, or would have without the guard.
+    fn was_caught(&self) -> bool {
+        !matches!(self.verdict(), Verdict::Exact | Verdict::Inconclusive)
+            || self.worst.judgement.guard_refusals > Some(0)
     }
 
     /// The verdict in a few words. It never calls an unsafe strategy exact for being lucky.
@@ -182,25 +191,56 @@ impl Results {
                 .map(|it| it.name()),
         );
 
-        Outcome::of(&broken, &unproved, || {
-            let safe = self.runs.iter().any(|run| run.strategy.is_safe());
-            match (expectations.is_empty(), safe) {
-                (false, _) => "every verdict is as expected",
-                (true, true) if self.is_stranger() => "the shop sold exactly its stock",
-                (true, true) => "every safe strategy sold exactly its stock",
-                (true, false) => "no safe strategy ran, so no promise was broken",
-            }
-        })
+        if !broken.is_empty() {
+            return Outcome::Failed(broken.join("; "));
+        }
+        if !unproved.is_empty() {
+            let names = unproved.join(", ");
+            return Outcome::ProvedNothing(format!("there is no verdict on {names}"));
+        }
+        // A crowd that breaks no unsafe strategy may be too weak to test a safe one.
+        let mut unsafe_runs = self.runs.iter().filter(|run| !run.strategy.is_safe());
+        let is_expected = |run: &Run| expectations.iter().any(|it| it.strategy == run.strategy);
+        if !unsafe_runs.clone().all(is_expected) && !unsafe_runs.any(Run::was_caught) {
+            return Outcome::ProvedNothing("no unsafe strategy was caught".into());
+        }
+        let any_safe = self.runs.iter().any(|run| run.strategy.is_safe());
+        let reason = match (expectations.is_empty(), any_safe) {
+            (false, _) => "every verdict is as expected",
+            (true, true) if !self.has_audit() => "the shop sold exactly its stock",
+            (true, true) => "every safe strategy sold exactly its stock",
+            (true, false) => "no safe strategy ran, so no promise was broken",
+        };
+        Outcome::Passed(reason.into())
     }
 
-    fn is_stranger(&self) -> bool {
-        !self.books.contains(&"audit")
+    /// A shop without one is a stranger's, and may know nothing of strategies, gates or guards.
+    pub fn has_audit(&self) -> bool {
+        self.books.contains(&"audit")
+    }
+
+    /// Whether every strategy sold for long enough that its orders a second mean something.
+    pub fn has_rates(&self) -> bool {
+        let mut speeds = self.runs.iter().map(|run| &run.speed);
+        speeds.all(|speed| speed.selling_ms >= MIN_SELLING_MS)
+    }
+
+    /// Whether the sales batched, in one sentence, if the shop said the same of them all.
+    pub fn batching(&self) -> Option<&'static str> {
+        let batches = self.runs.first()?.batches?;
+        let all_alike = self.runs.iter().all(|run| run.batches == Some(batches));
+        all_alike.then_some(match batches {
+            true => {
+                "Batching was on: one run of a strategy served all of a server's waiting buyers."
+            }
+            false => "Batching was off: every purchase had its own run of the strategy.",
+        })
     }
 
     /// A stranger's shop takes stock in its own way, unless a strategy was asked of it.
     pub fn name_of<'a>(&self, run: &'a Run) -> &'a str {
         let was_asked = !self.plan.strategies.is_empty() || self.plan.own_strategy.is_some();
-        if self.is_stranger() && !was_asked {
+        if !self.has_audit() && !was_asked {
             "this shop"
         } else {
             &run.name
@@ -231,10 +271,7 @@ impl Results {
 
     /// Which books the verdicts rest on, in one sentence.
     pub fn books_checked(&self) -> &'static str {
-        match (
-            self.books.contains(&"orders"),
-            self.books.contains(&"audit"),
-        ) {
+        match (self.books.contains(&"orders"), self.has_audit()) {
             (true, true) => {
                 "Books checked: the clients' receipts, the orders in Postgres and the counter in Redis."
             }
@@ -252,16 +289,6 @@ impl Results {
 }
 
 impl Outcome {
-    fn of(broken: &[String], unproved: &[&str], passed: impl FnOnce() -> &'static str) -> Self {
-        match (broken, unproved) {
-            ([], []) => Self::Passed(passed().into()),
-            ([], _) => {
-                Self::ProvedNothing(format!("there is no verdict on {}", unproved.join(", ")))
-            }
-            _ => Self::Failed(broken.join("; ")),
-        }
-    }
-
     /// The word for it, and the reason.
     pub fn words(&self) -> (&'static str, &str) {
         match self {

@@ -14,10 +14,10 @@ use super::{
     crowd::{Crowd, Load, Replies, Source},
     fault,
     judge::{Evidence, first_confirmations, judge},
-    target::Abilities,
+    target::{Abilities, CreatedSale, Terms},
     timing::{Stopwatch, timeline},
 };
-use crate::domain::{Strategy, Verdict};
+use crate::domain::Verdict;
 
 /// What all the rounds of a race share.
 pub(super) struct RoundRunner<'a> {
@@ -31,6 +31,7 @@ pub(super) struct RoundRunner<'a> {
 
 pub(super) struct FinishedRound {
     pub round: Round,
+    pub sale: CreatedSale,
     pub events: Vec<FaultEvent>,
     pub gave_up: bool,
 }
@@ -56,14 +57,13 @@ impl<'a> RoundRunner<'a> {
 
     pub async fn run(
         &mut self,
-        strategy: Strategy,
-        guard: bool,
+        terms: Terms,
         number: u32,
         stopwatch: &mut Stopwatch,
     ) -> Result<FinishedRound> {
         let (plan, target) = (self.plan.clone(), self.target.clone());
         self.progress.send_replace(Progress {
-            strategy,
+            strategy: terms.strategy,
             round: number,
             clicks: plan.clicks(),
             ..Progress::default()
@@ -71,11 +71,11 @@ impl<'a> RoundRunner<'a> {
         if let Some(stack) = self.stack {
             stack.mend().await?;
         }
-        let sale = target.create_sale(&plan, strategy, guard, self.has).await?;
+        let sale = target.create_sale(&plan, terms, self.has).await?;
         self.crowd.connect().await;
 
         let load = self.load(
-            &sale,
+            &sale.id,
             Source::Planned,
             self.progress.clone(),
             Instant::now(),
@@ -97,7 +97,7 @@ impl<'a> RoundRunner<'a> {
         let winners: Vec<_> = winners.map(|(click, _)| click.buyer).collect();
         if !replies.gave_up && !winners.is_empty() {
             let again = self.load(
-                &sale,
+                &sale.id,
                 Source::Again(winners),
                 watch::Sender::default(),
                 load.started,
@@ -108,12 +108,12 @@ impl<'a> RoundRunner<'a> {
         }
 
         let audit = if self.has.audit {
-            Some(target.audit(&sale).await?)
+            Some(target.audit(&sale.id).await?)
         } else {
             None
         };
         let orders = if self.has.order_list {
-            Some(target.orders(&sale, &plan).await?)
+            Some(target.orders(&sale.id, &plan).await?)
         } else {
             None
         };
@@ -137,13 +137,14 @@ impl<'a> RoundRunner<'a> {
         }
         let round = Round {
             number,
-            sale,
+            sale: sale.id.clone(),
             judgement,
             answers: replies.codes,
             timeline,
         };
         Ok(FinishedRound {
             round,
+            sale,
             events,
             gave_up: replies.gave_up,
         })

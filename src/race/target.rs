@@ -35,8 +35,29 @@ pub struct Abilities {
     pub lab: bool,
     /// The optional fields of a sale.
     pub options: bool,
+    /// Its sales say whether they batch, so it knows that field.
+    pub batch: bool,
     pub audit: bool,
     pub order_list: bool,
+}
+
+/// What differs between the sales of one race.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Terms {
+    pub strategy: Strategy,
+    pub guard: bool,
+    /// If `None`, the field is not sent.
+    pub batch: Option<bool>,
+}
+
+/// A sale as the shop answered when we asked for one.
+#[derive(Clone, Debug)]
+pub(super) struct CreatedSale {
+    /// The shop's own, if it prefers one.
+    pub id: String,
+    pub batches: Option<bool>,
+    /// False if the shop may have answered with a sale that it already had, which is someone else's.
+    is_ours: bool,
 }
 
 impl Target {
@@ -91,17 +112,22 @@ impl Target {
             ..Abilities::default()
         };
         let sale = loop {
-            let (id, reply) = self
-                .ask_for_sale(plan, Strategy::default(), !has.lab, has)
-                .await?;
+            let terms = Terms {
+                strategy: Strategy::default(),
+                guard: !has.lab,
+                batch: plan.batch,
+            };
+            let (id, reply) = self.ask_for_sale(plan, terms, has).await?;
             match reply.status.as_u16() {
                 403 if has.lab => has.lab = false,
                 400 | 422 if has.options => has.options = false,
                 _ => break self.created(id, &reply)?,
             }
         };
-        has.audit = self.has_route(&format!("/api/sales/{sale}/audit")).await?;
-        has.order_list = self.has_route(&format!("/api/sales/{sale}/orders")).await?;
+        let path = format!("/api/sales/{}", sale.id);
+        has.audit = self.has_route(&format!("{path}/audit")).await?;
+        has.order_list = self.has_route(&format!("{path}/orders")).await?;
+        has.batch = has.audit && sale.batches.is_some();
         self.delete(&sale, has).await;
         Ok(has)
     }
@@ -118,22 +144,20 @@ impl Target {
     pub(super) async fn create_sale(
         &self,
         plan: &Plan,
-        strategy: Strategy,
-        guard: bool,
+        terms: Terms,
         has: Abilities,
-    ) -> Result<String> {
-        let (id, reply) = self.ask_for_sale(plan, strategy, guard, has).await?;
+    ) -> Result<CreatedSale> {
+        let (id, reply) = self.ask_for_sale(plan, terms, has).await?;
         self.created(id, &reply)
     }
 
     async fn ask_for_sale(
         &self,
         plan: &Plan,
-        strategy: Strategy,
-        guard: bool,
+        terms: Terms,
         has: Abilities,
     ) -> Result<(String, Reply)> {
-        let strategy = plan.name_of(strategy);
+        let strategy = plan.name_of(terms.strategy);
         let id = format!("{}-{strategy:.20}-{}", plan.sale_prefix, Slug::random());
         let mut sale = json!({
             "id": id,
@@ -142,26 +166,34 @@ impl Target {
             "strategy": strategy,
             "per_buyer_limit": plan.quantities.most(),
             "hold_seconds": HOLD_SECONDS,
-            "guard": guard,
+            "guard": terms.guard,
         });
         if has.options {
             sale["listed"] = false.into();
         }
+        if let Some(batch) = terms.batch {
+            sale["batch"] = batch.into();
+        }
         Ok((id, self.call(Method::POST, "/api/sales", Some(sale)).await?))
     }
 
-    /// The sale's id: the shop's own, if it prefers one.
-    fn created(&self, asked_for: String, reply: &Reply) -> Result<String> {
+    fn created(&self, asked_for: String, reply: &Reply) -> Result<CreatedSale> {
         let sale = serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
         let id = match (reply.status.as_u16(), &sale["id"]) {
             (200 | 201, Value::String(id)) if id.parse::<Slug>().is_ok() => id.trim().to_owned(),
             (200 | 201, Value::Number(id)) => id.to_string(),
-            (200 | 201, Value::Null) if sale.is_object() || reply.body.is_empty() => asked_for,
+            (200 | 201, Value::Null) if sale.is_object() || reply.body.is_empty() => {
+                asked_for.clone()
+            }
             // Only an earlier try of ours, whose outcome was unknown, can have used this id.
-            (409, _) if sale["code"] == "sale_exists" => asked_for,
+            (409, _) if sale["code"] == "sale_exists" => asked_for.clone(),
             _ => return Err(self.unexpected("POST /api/sales", reply)),
         };
-        Ok(id)
+        Ok(CreatedSale {
+            is_ours: id == asked_for || reply.status == 201,
+            batches: sale["batch"].as_bool(),
+            id,
+        })
     }
 
     /// The audit, once the gate and the ledger agree or have had their time to.
@@ -221,11 +253,10 @@ impl Target {
     }
 
     /// Tidying up is no part of the verdict, so a failure is let go.
-    pub(super) async fn delete(&self, sale: &str, has: Abilities) {
-        if has.audit && has.options {
-            let _ = self
-                .call(Method::DELETE, &format!("/api/sales/{sale}"), None)
-                .await;
+    pub(super) async fn delete(&self, sale: &CreatedSale, has: Abilities) {
+        if sale.is_ours && has.audit && has.options {
+            let path = format!("/api/sales/{}", sale.id);
+            let _ = self.call(Method::DELETE, &path, None).await;
         }
     }
 

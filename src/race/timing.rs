@@ -10,6 +10,7 @@ use super::{Plan, answer::Click};
 pub(super) struct Stopwatch {
     /// In microseconds.
     latencies: Histogram<u64>,
+    rounds: u32,
     orders: usize,
     /// Microseconds from each round's start to its last order.
     selling: u64,
@@ -24,6 +25,9 @@ pub struct Speed {
     pub orders_per_second: f64,
     /// Yeses and noes, over the whole round.
     pub answers_per_second: f64,
+    /// From a round's first click to its last order, and to its last answer, on average.
+    pub selling_ms: f64,
+    pub round_ms: f64,
     /// From when a click was due to its yes or no, retries included.
     pub p50_ms: f64,
     pub p99_ms: f64,
@@ -54,6 +58,8 @@ pub struct Moment {
     pub at_ms: f64,
     /// The stock less the units that clients had been promised.
     pub stock_left: i64,
+    pub orders: usize,
+    pub answers: usize,
     pub orders_per_second: f64,
     pub answers_per_second: f64,
     /// The longest wait that ended in this slice.
@@ -65,6 +71,7 @@ impl Stopwatch {
         let latencies = Histogram::new(3).expect("three digits are a valid precision");
         Self {
             latencies,
+            rounds: 0,
             orders: 0,
             selling: 0,
             answers: 0,
@@ -78,6 +85,7 @@ impl Stopwatch {
             self.latencies += click.answered - click.due;
             self.answers += 1;
         }
+        self.rounds += 1;
         self.answering += end(receipts);
         self.orders += orders.len();
         self.selling += orders.last().map_or(0, |click| click.answered);
@@ -96,6 +104,8 @@ impl Stopwatch {
         Speed {
             orders_per_second: per_second(self.orders, self.selling),
             answers_per_second: per_second(self.answers, self.answering),
+            selling_ms: millis(self.selling / u64::from(self.rounds.max(1))),
+            round_ms: millis(self.answering / u64::from(self.rounds.max(1))),
             p50_ms: millis(self.latencies.value_at_quantile(0.5)),
             p99_ms: millis(self.latencies.value_at_quantile(0.99)),
             max_ms: millis(self.latencies.max()),
@@ -133,6 +143,8 @@ pub(super) fn timeline(plan: &Plan, receipts: &[Click], orders: &[&Click]) -> Ve
         Moment {
             at_ms: millis(number * width),
             stock_left,
+            orders: slice.orders,
+            answers: slice.answers,
             orders_per_second: per_second(slice.orders, width),
             answers_per_second: per_second(slice.answers, width),
             slowest_ms: slice.slowest.map(millis),

@@ -36,7 +36,7 @@ async fn without_a_lock_it_oversells_and_the_safe_strategies_are_exact_unaided()
         assert_has(
             safe,
             json!({
-                "verdict": "exact", "rounds": 5, "rounds_oversold": 0, "guard": false, "guard_refusals": 0, "rebuilds": 0,
+                "verdict": "exact", "batches": false, "rounds": 5, "rounds_oversold": 0, "guard": false, "guard_refusals": 0, "rebuilds": 0,
                 "units_sold": 20, "orders_listed": 20, "lowest_stock": 0, "confirmed": 20, "refused": 236, "busy": 0, "unknown": 0,
             }),
         );
@@ -53,8 +53,19 @@ async fn of_two_buyers_of_nine_from_a_stock_of_ten_one_is_served() {
     {
         assert_has(
             &run,
-            json!({"verdict": "exact", "units_sold": 9, "confirmed": 1, "refused": 1}),
+            json!({"verdict": "exact", "units_sold": 9, "confirmed": 1, "refused": 1, "batches": true}),
         );
+    }
+}
+
+#[tokio::test]
+async fn the_batch_flag_overrides_the_default_either_way() {
+    let sale = "--json --stock 5 --buyers 20 --rounds 1 --servers 1";
+    let mutex = "--strategy process-mutex,lua --expect process-mutex=exact --batch on";
+    for (flags, batches) in [(mutex, true), ("--strategy lua --batch off", false)] {
+        for run in race(&format!("{sale} {flags}")).await.runs(0) {
+            assert_has(&run, json!({"batches": batches}));
+        }
     }
 }
 
@@ -68,9 +79,11 @@ async fn a_mutex_is_caught_on_two_servers() {
 }
 
 #[tokio::test]
-async fn a_mutex_on_one_server_is_not_caught_and_not_called_safe() {
+async fn a_mutex_on_one_server_is_not_caught_so_the_race_proves_nothing() {
     let ended = race("--strategy process-mutex --servers 1 --buyers 200 --rounds 2").await;
-    assert_eq!(ended.status, 0, "{ended:?}");
+    assert_eq!(ended.status, 2, "{ended:?}");
+    assert!(ended.stdout.contains("no unsafe strategy was caught"));
+    assert!(ended.stdout.contains("Batching was off"));
     assert!(
         ended.stdout.contains("not caught this time") && !ended.stdout.contains("exact"),
         "{}",
@@ -114,6 +127,8 @@ async fn a_wrong_flag_gets_one_line_that_names_the_cause() {
         ("--connections 0", "whole number from 1"),
         ("--rounds -1", "whole number from 1"),
         ("--guard maybe", "must be on or off"),
+        ("--batch 64", "must be on or off"),
+        ("--distance far", "whole number from 0 to 1,000"),
         ("--stok 5", "; a similar argument exists: '--stock'"),
         ("--quantity 3-1", "smaller number first"),
         ("--expect lua", "must look like"),

@@ -16,6 +16,8 @@ pub enum Flaw {
     ForgetsKeysOnceSoldOut,
     AlwaysBusy,
     AnswersNonsense,
+    /// It has an audit, and answers a request for a new sale with one that it already had.
+    OffersAnOldSale,
     /// Its first purchase takes a second.
     Stalls,
 }
@@ -25,6 +27,7 @@ struct Sale {
     left: i64,
     orders: HashMap<String, usize>,
     last_order: usize,
+    is_deleted: bool,
 }
 
 struct Shop {
@@ -43,6 +46,8 @@ pub fn start(flaw: Flaw) -> String {
             .app_data(shop.clone())
             .route("/api/sales", web::post().to(create))
             .route("/api/sales/{id}/orders", web::post().to(buy))
+            .route("/api/sales/{id}/audit", web::get().to(audit))
+            .route("/api/sales/{id}", web::delete().to(delete))
     });
     let server = server
         .workers(1)
@@ -66,8 +71,22 @@ async fn create(
     {
         return HttpResponse::Unauthorized().json(json!({"code": "unauthorized"}));
     }
-    if sale.get("listed").is_some() {
-        return HttpResponse::BadRequest().json(json!({"code": "invalid_request"}));
+    let known = [
+        "id",
+        "name",
+        "stock",
+        "strategy",
+        "per_buyer_limit",
+        "hold_seconds",
+        "guard",
+    ];
+    let mut fields = sale.as_object().unwrap().keys();
+    if shop.flaw == Flaw::OffersAnOldSale {
+        shop.sale.lock().unwrap().left = 20;
+        return HttpResponse::Ok().json(json!({"id": "an-old-sale"}));
+    }
+    if let Some(field) = fields.find(|field| !known.contains(&field.as_str())) {
+        return HttpResponse::BadRequest().json(json!({"detail": format!("no field {field}")}));
     }
     let error = match shop.flaw {
         Flaw::OversellsByThree => 3,
@@ -79,6 +98,22 @@ async fn create(
         ..Sale::default()
     };
     HttpResponse::Created().json(json!({"id": "its-own-id"}))
+}
+
+async fn audit(shop: web::Data<Shop>) -> HttpResponse {
+    let sale = shop.sale.lock().unwrap();
+    if shop.flaw != Flaw::OffersAnOldSale || sale.is_deleted {
+        return HttpResponse::NotFound().finish();
+    }
+    HttpResponse::Ok().json(json!({
+        "stock": 20, "units_sold": 20 - sale.left, "oversold": 0, "buyers_over_limit": 0, "gate_stock": null,
+        "lowest_stock": 0, "guard_refusals": 0, "rebuilds": 0, "verdict": "exact",
+    }))
+}
+
+async fn delete(shop: web::Data<Shop>) -> HttpResponse {
+    shop.sale.lock().unwrap().is_deleted = true;
+    HttpResponse::NoContent().finish()
 }
 
 async fn buy(

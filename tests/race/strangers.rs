@@ -141,6 +141,34 @@ async fn a_strategy_that_only_the_shop_knows_must_be_exact_too() {
     assert_eq!(ended.runs(1)[0]["strategy"], "my-queue");
 }
 
+#[tokio::test]
+async fn a_stranger_is_sent_the_batch_field_only_when_the_user_asks() {
+    let runs = race_against(Flaw::None, "--json").await.runs(0);
+    assert_has(&runs[0], json!({"verdict": "exact", "batches": null}));
+    let asked = race_against(Flaw::None, "--batch off").await;
+    asked.assert_refused("no field batch");
+}
+
+#[tokio::test]
+async fn a_sale_that_the_shop_already_had_is_never_deleted() {
+    let url = stand_in::start(Flaw::OffersAnOldSale);
+    let flags = format!("--url {url} --strategy lua --stock 20 --buyers 60 --rounds 1 --json");
+    // Once deleted, the sale would have no audit for the race to read.
+    let runs = race(&flags).await.runs(0);
+    assert_has(&runs[0], json!({"sale": "an-old-sale", "lowest_stock": 0}));
+}
+
+#[tokio::test]
+async fn orders_a_second_are_shown_only_for_a_sale_that_lasted() {
+    let stalled = race_against(Flaw::Stalls, "--connections 1 --repeats 0").await;
+    assert!(stalled.stdout.contains("orders/s"), "{stalled:?}");
+    // With no stock, no time at all passes until the last order.
+    let url = stand_in::start(Flaw::None);
+    let burst = race(&format!("--url {url} --stock 0 --buyers 5 --rounds 1")).await;
+    let has = |words| burst.stdout.contains(words);
+    assert!(has("round time") && !has("orders/s"), "{burst:?}");
+}
+
 async fn report_on(flaw: Flaw) -> String {
     let folder = Folder::throwaway().unwrap();
     let file = folder.path().join("report.html");

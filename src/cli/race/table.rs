@@ -36,13 +36,15 @@ impl Display for Table<'_> {
 
 impl Table<'_> {
     fn verdicts(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let has_rates = self.results.has_rates();
+        let speed = if has_rates { "orders/s" } else { "round time" };
         let heads = [
             "strategy",
             "stock",
             "sold",
             "lowest",
             "oversold in",
-            "orders/s",
+            speed,
             "p50",
             "p99",
             "verdict",
@@ -50,16 +52,15 @@ impl Table<'_> {
         let rows = self.results.runs.iter().map(|run| {
             let round = &run.worst.judgement;
             vec![
-                format!(
-                    "{}{}",
-                    self.results.name_of(run),
-                    if run.batches == Some(true) { " *" } else { "" }
-                ),
+                self.results.name_of(run).to_owned(),
                 number(round.stock),
                 number(round.units_sold),
                 optional(round.lowest_stock),
                 format!("{} of {}", run.rounds_oversold, run.rounds),
-                number(run.speed.orders_per_second.round()),
+                match has_rates {
+                    true => number(run.speed.orders_per_second.round()),
+                    false => duration(run.speed.round_ms),
+                },
                 duration(run.speed.p50_ms),
                 duration(run.speed.p99_ms),
                 colour(run.mood()).apply_to(run.headline()).to_string(),
@@ -148,7 +149,7 @@ impl Table<'_> {
         let runs = &self.results.runs;
         let gated = || {
             runs.iter()
-                .filter(|run| run.batches.is_some() && run.strategy.has_gate())
+                .filter(|run| self.results.has_audit() && run.strategy.has_gate())
         };
         let guarded: Vec<_> = gated()
             .filter(|run| run.guard)
@@ -158,9 +159,7 @@ impl Table<'_> {
             "Each round is a fresh sale. Sold and lowest (stock) are of the worst round."
                 .to_owned(),
         ];
-        if runs.iter().any(|run| run.batches == Some(true)) {
-            notes.push("* Batches: one turn serves everyone who is waiting on a server.".into());
-        }
+        notes.extend(self.results.batching().map(String::from));
         if !guarded.is_empty() {
             notes.push(format!(
                 "The guard in Postgres was on for {}.",
@@ -199,7 +198,7 @@ fn remarks(run: &Run) -> Vec<String> {
     remarks
 }
 
-/// A row for each event of a round, from the round in which it took longest to get over.
+/// A row for each event of a round, from the round in which it took longest to recover.
 fn slowest_recoveries(run: &Run) -> Vec<Vec<String>> {
     let rounds: Vec<_> = run.faults.chunk_by(|a, b| a.round == b.round).collect();
     let rows = (0..).map_while(|place| {

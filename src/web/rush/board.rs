@@ -16,14 +16,14 @@ pub struct Board {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Panel {
     pub strategy: Strategy,
-    /// Sales begun: 0 until its turn comes.
+    /// Sales begun: 0 until the panels before it have finished.
     pub tries: u32,
     /// Units that buyers have been told they got.
     pub sold: i64,
     pub finish: Option<Finish>,
 }
 
-/// A sale's books once the crowd has gone.
+/// A sale's figures once the crowd has gone.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Finish {
     /// In Postgres. Each is for one unit.
@@ -64,8 +64,8 @@ impl Panel {
     pub fn words(&self) -> (&'static str, &'static str) {
         match self.strategy {
             Strategy::NoLock => ("No lock", "Read the stock, check it, take one."),
-            Strategy::RedisLock => ("Redis lock", "The same code under a lock, in batches."),
-            _ => ("Lua", "All three steps in one script, in batches."),
+            Strategy::RedisLock => ("Redis lock", "The same code under a lock."),
+            _ => ("Lua", "All three steps in one script."),
         }
     }
 

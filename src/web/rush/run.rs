@@ -1,4 +1,4 @@
-//! Running one rush, on the server that holds the lock.
+//! Running one rush, on the server that has the lock.
 
 use actix_web::rt::task::spawn_blocking;
 use tokio::{sync::watch, time::sleep};
@@ -7,7 +7,8 @@ use uuid::Uuid;
 use super::{Board, Crowd, FRAME, Rushes, SALE_PREFIX};
 use crate::{domain::Verdict, lock::Guard};
 
-/// A race is chance. An unsafe strategy that survives gets another sale, and its panel says so.
+/// Whether a race shows is a matter of chance. An unsafe strategy that is not caught gets another
+/// sale, and its panel says so.
 const MAX_TRIES: u32 = 5;
 
 impl Rushes {
@@ -45,7 +46,7 @@ fn race(crowd: &dyn Crowd, board: &watch::Sender<Board>) -> anyhow::Result<()> {
         for tries in 1..=MAX_TRIES {
             board.send_modify(|board| board.panels[at].tries = tries);
             let sold = |units| board.send_modify(|board| board.panels[at].sold = units);
-            let finish = crowd.rush(strategy, &sold)?;
+            let finish = crowd.run_sale(strategy, &sold)?;
             let survived = !strategy.is_safe() && finish.verdict != Verdict::Oversold;
             if !survived || tries == MAX_TRIES {
                 board.send_modify(|board| board.panels[at].finish = Some(finish));
@@ -67,7 +68,7 @@ mod tests {
     struct Luck(AtomicU32);
 
     impl Crowd for Luck {
-        fn rush(&self, strategy: Strategy, _: &dyn Fn(i64)) -> anyhow::Result<Finish> {
+        fn run_sale(&self, strategy: Strategy, _: &dyn Fn(i64)) -> anyhow::Result<Finish> {
             let caught = !strategy.is_safe() && self.0.fetch_sub(1, Relaxed) == 0;
             Ok(Finish {
                 orders: 100 + i64::from(caught),
