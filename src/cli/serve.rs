@@ -106,8 +106,11 @@ fn start_logging(filter: Targets) {
     let format = tracing_subscriber::fmt::layer().with_writer(io::stderr);
     let logs = tracing_subscriber::registry().with(filter);
     if io::stderr().is_terminal() {
-        logs.with(format).init();
+        logs.with(format.map_event_format(web::InRequestSpan))
+            .init();
     } else {
-        logs.with(format.json().flatten_event(true)).init();
+        let format = format.json().flatten_event(true);
+        logs.with(format.map_event_format(web::InRequestSpan))
+            .init();
     }
 }

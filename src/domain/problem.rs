@@ -98,6 +98,8 @@ pub enum Busy {
     SaleLocked,
     #[error("Postgres did not count the orders in time.")]
     AuditTooSlow,
+    #[error("The shop could not answer in time.")]
+    RequestTooSlow,
     #[error("Too many people are watching.")]
     TooManyWatchers,
     #[error("Another rush is in the way.")]

@@ -4,9 +4,12 @@ mod admin;
 mod api;
 mod assets;
 mod caller;
+mod error_page;
 mod input;
 mod lab;
+mod listener;
 mod live;
+mod middleware;
 mod operation;
 mod page;
 mod pages;
@@ -17,9 +20,10 @@ mod trace;
 use std::{io, net::TcpListener, sync::Arc, time::Duration};
 
 use actix_web::{App, HttpRequest, HttpServer, dev::Server, middleware::from_fn, web};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 pub use caller::Credentials;
+pub use listener::listen;
+pub use trace::InRequestSpan;
 
 use crate::{
     domain::{Missing, Problem},
@@ -31,6 +35,9 @@ use crate::{
 const MAX_CONNECTIONS: usize = 16_000;
 /// A client that opens thousands of connections at once is slow to use the first of them.
 const HEADERS_TIMEOUT: Duration = Duration::from_secs(30);
+/// No more of a streamed answer is made while this much waits to be sent. So a watcher who is slow
+/// skips the states in between, and one who never reads costs one event.
+const WRITE_BUFFER: usize = 2 * 1024;
 
 /// What every handler can reach.
 pub struct Site {
@@ -75,7 +82,7 @@ pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
     let app = move || {
         App::new()
             .app_data(site.clone())
-            .wrap(from_fn(trace::request))
+            .wrap(from_fn(middleware::every_request))
             .configure(api::routes)
             .configure(operation::routes)
             .configure(assets::routes)
@@ -95,18 +102,10 @@ pub fn server(site: Site, listener: TcpListener) -> io::Result<Server> {
         .workers(workers)
         .max_connections(MAX_CONNECTIONS / workers)
         .client_request_timeout(HEADERS_TIMEOUT)
+        .h1_write_buffer_size(WRITE_BUFFER)
         .tcp_nodelay(true)
         .shutdown_timeout(10);
     Ok(server.listen(listener)?.run())
-}
-
-/// Binds with room for a whole crowd to connect at once, and as many open files as are allowed.
-pub fn listen(address: &str) -> io::Result<TcpListener> {
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    _ = setrlimit(Resource::RLIMIT_NOFILE, most_files.min(1 << 16), most_files);
-    let listener = TcpListener::bind(address.trim())?;
-    nix::sys::socket::listen(&listener, nix::sys::socket::Backlog::MAXCONN)?;
-    Ok(listener)
 }
 
 /// The `{id}` in the path, which names a `what`.

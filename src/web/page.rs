@@ -1,6 +1,10 @@
 //! What every page has: a visitor, protection from other sites, and errors that a person can read.
 
-use std::future::{Ready, ready};
+use std::{
+    cell::OnceCell,
+    future::{Ready, ready},
+    rc::Rc,
+};
 
 use actix_web::{
     Error, FromRequest, HttpMessage, HttpRequest, HttpResponse,
@@ -8,18 +12,15 @@ use actix_web::{
     cookie::Cookie,
     dev::{Payload, ServiceRequest, ServiceResponse},
     http::{
-        StatusCode, Uri,
+        Method, StatusCode, Uri,
         header::{self, HeaderName, HeaderValue},
     },
     middleware::Next,
 };
 use askama::Template;
 
-use super::{
-    Site,
-    caller::{OPERATOR_ONLY, check_origin},
-};
-use crate::domain::{Buyer, Forbidden, Missing, Problem};
+use super::{Site, caller::check_origin, error_page};
+use crate::domain::{Buyer, Forbidden, Problem};
 
 const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 /// The policy allows no inline script or `style` attribute, and nothing from another address.
@@ -39,10 +40,40 @@ pub struct Visitor {
     /// Whether the request came without a guest's cookie.
     pub is_new: bool,
     pub has_lab: bool,
-    uri: Uri,
+    pub method: Method,
+    pub uri: Uri,
+    /// The fields of the form that was sent, once they have been read.
+    pub form: Rc<OnceCell<Vec<(String, String)>>>,
+    wants_json: bool,
 }
 
 impl Visitor {
+    /// Works out who is asking, and keeps that with the request. The API has no visitors.
+    pub fn attach_to(request: &ServiceRequest) -> Option<Self> {
+        if request.path().starts_with("/api/") {
+            return None;
+        }
+        let request = request.request();
+        let site = Site::of(request);
+        let known = site.credentials.guest(request);
+        let visitor = Self {
+            is_new: known.is_none(),
+            guest: known.unwrap_or_else(Buyer::new_guest),
+            has_lab: site.shop.has_lab(),
+            method: request.method().clone(),
+            uri: request.uri().clone(),
+            form: Rc::default(),
+            wants_json: wants_json(request),
+        };
+        request.extensions_mut().insert(visitor.clone());
+        Some(visitor)
+    }
+
+    pub fn of(request: &HttpRequest) -> Self {
+        let visitor = request.extensions().get().cloned();
+        visitor.expect("every request for a page has a visitor")
+    }
+
     /// Whether the page is at `path` or below it.
     pub fn is_in(&self, path: &str) -> bool {
         let rest = self.uri.path().strip_prefix(path);
@@ -64,10 +95,7 @@ impl FromRequest for Visitor {
     type Future = Ready<Result<Self, Problem>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let visitor = request.extensions().get().cloned();
-        ready(Ok(
-            visitor.expect("pages are served inside `page_middleware`")
-        ))
+        ready(Ok(Self::of(request)))
     }
 }
 
@@ -112,23 +140,15 @@ pub async fn page_middleware(
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> Result<ServiceResponse, Error> {
-    if request.path().starts_with("/api/") {
+    let visitor = request.extensions().get::<Visitor>().cloned();
+    let Some(visitor) = visitor else {
         return next.call(request).await;
-    }
-    let site = Site::of(request.request());
-    let known = site.credentials.guest(request.request());
-    let visitor = Visitor {
-        is_new: known.is_none(),
-        guest: known.unwrap_or_else(Buyer::new_guest),
-        has_lab: site.shop.has_lab(),
-        uri: request.uri().clone(),
     };
-    request.extensions_mut().insert(visitor.clone());
-
-    let (request, mut response) = match check_origin(request.request()) {
+    let (request, response) = match check_origin(request.request()) {
         Ok(()) => {
             let (request, mut response) = next.call(request).await?.into_parts();
-            // Not after a refusal: another site's form comes without the cookie, and would replace it.
+            // A refused request gets no cookie. Another site's form comes without the guest's
+            // cookie, and a new one would replace it.
             if visitor.is_new {
                 let cookie = Site::of(&request).credentials.guest_cookie(&visitor.guest);
                 set_cookie(&request, &mut response, cookie);
@@ -137,8 +157,13 @@ pub async fn page_middleware(
         }
         Err(problem) => request.error_response(problem).into_parts(),
     };
-    if let Some(error) = response.error().filter(|_| !wants_json(&request)) {
-        let page = explain(&request, visitor, response.status(), error);
+    Ok(ServiceResponse::new(request, finish(visitor, response)))
+}
+
+/// Adds the headers that every page has, and turns an error into a page.
+pub fn finish(visitor: Visitor, mut response: HttpResponse) -> HttpResponse {
+    if let Some(error) = response.error().filter(|_| !visitor.wants_json) {
+        let page = error_page::of(error, response.status(), visitor);
         response.headers_mut().insert(header::CONTENT_TYPE, HTML);
         response = response.set_body(BoxBody::new(page));
     }
@@ -147,7 +172,7 @@ pub async fn page_middleware(
             .headers_mut()
             .insert(name, HeaderValue::from_static(value));
     }
-    Ok(ServiceResponse::new(request, response))
+    response
 }
 
 #[derive(Template)]
@@ -157,35 +182,4 @@ pub struct SignIn {
     pub refused: bool,
     /// The page that asked for the sign-in.
     pub next: Option<String>,
-}
-
-#[derive(Template)]
-#[template(path = "error.html")]
-struct ErrorPage {
-    visitor: Visitor,
-    status: StatusCode,
-    cause: String,
-}
-
-fn explain(request: &HttpRequest, visitor: Visitor, status: StatusCode, error: &Error) -> String {
-    let cause = match error.as_error::<Problem>() {
-        Some(problem) if [Problem::Unauthorized, OPERATOR_ONLY].contains(problem) => {
-            let next = request.method().is_safe().then(|| request.path().into());
-            return render(&SignIn {
-                visitor,
-                refused: false,
-                next,
-            });
-        }
-        Some(Problem::NotFound(Missing::Route)) => "There is no page at this address.".into(),
-        Some(Problem::OutcomeUnknown) => {
-            "The shop cannot tell whether that went through. Go back and look.".into()
-        }
-        _ => error.to_string(),
-    };
-    render(&ErrorPage {
-        visitor,
-        status,
-        cause,
-    })
 }

@@ -14,5 +14,6 @@ mod operation;
 mod orders;
 mod overload;
 mod sales;
+mod slow_clients;
 #[path = "../support/mod.rs"]
 mod support;

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    web::{Data, Form},
-};
+use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
 
 use super::{Zone, chart::Chart, figures::whole, form::Typed, page_of, sale_in};
@@ -15,6 +12,7 @@ use crate::{
     web::{
         Site,
         caller::Operator,
+        input::Form,
         live::Pace,
         page::{Visitor, html, html_with, render, see},
         pages::words::{self, SaleWords},

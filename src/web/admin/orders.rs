@@ -5,7 +5,7 @@ use std::{borrow::Cow, io};
 use actix_web::{
     HttpRequest, HttpResponse,
     http::header::ContentDisposition,
-    web::{Bytes, Data, Query},
+    web::{Bytes, Data},
 };
 use askama::Template;
 use futures_util::{StreamExt, stream};
@@ -20,6 +20,7 @@ use crate::{
     web::{
         Site,
         caller::Operator,
+        input::Query,
         page::{Visitor, html},
         pages::words::{self, SaleWords},
     },
@@ -52,7 +53,7 @@ pub async fn list(
     site: Data<Site>,
     visitor: Visitor,
     request: HttpRequest,
-    paging: Query<Paging>,
+    Query(paging): Query<Paging>,
 ) -> Result<HttpResponse, Problem> {
     let (zone, sale) = (Zone::of(&request), sale_in(&request).await?);
     let newest = paging.from.unwrap_or(i64::MAX).min(sale.orders).max(1);

@@ -5,10 +5,7 @@ use std::{
     str::FromStr,
 };
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    web::{Data, Form, Query},
-};
+use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
@@ -23,6 +20,7 @@ use crate::{
     web::{
         Site, assets,
         caller::Operator,
+        input::{Form, Query},
         page::{Visitor, html, html_with, see},
         pages::{
             Paging,
@@ -62,7 +60,7 @@ pub async fn list(
     site: Data<Site>,
     visitor: Visitor,
     request: HttpRequest,
-    paging: Query<Paging>,
+    Query(paging): Query<Paging>,
 ) -> Result<HttpResponse, Problem> {
     let (zone, (sales, older)) = (Zone::of(&request), paging.sales(&site).await?);
     Ok(html(&List {

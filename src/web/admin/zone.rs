@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use actix_web::{HttpRequest, HttpResponse, cookie::Cookie, web::Form};
+use actix_web::{HttpRequest, HttpResponse, cookie::Cookie};
 use askama::Template;
 use jiff::{
     Timestamp,
@@ -17,6 +17,7 @@ use crate::{
     domain::{Invalid, Time},
     web::{
         caller::Operator,
+        input::Form,
         page::{Visitor, html, html_with, see, set_cookie},
     },
 };

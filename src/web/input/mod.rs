@@ -3,16 +3,53 @@
 mod body;
 mod fields;
 
-use std::fmt;
-
-use actix_web::{HttpRequest, web};
-use serde::{
-    Deserializer,
-    de::{DeserializeOwned, MapAccess, Visitor},
+use std::{
+    fmt,
+    future::{Ready, ready},
 };
 
+use actix_web::{FromRequest, HttpRequest, dev::Payload, web};
+use futures_util::future::LocalBoxFuture;
+use serde::{
+    Deserializer,
+    de::{self, DeserializeOwned, MapAccess},
+};
+
+pub use self::body::ChunkedBody;
 use self::fields::{Given, first_mistake};
+use super::page::Visitor;
 use crate::domain::{BadRequest, Invalid, Key, Problem};
+
+/// The fields of a page's form. Unlike actix's `Form`, it does not wait for ever for the body.
+pub struct Form<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest for Form<T> {
+    type Error = Problem;
+    type Future = LocalBoxFuture<'static, Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let body = web::Payload::from_request(request, payload).into_inner();
+        let (request, body) = (request.clone(), body.expect("taking the body cannot fail"));
+        Box::pin(async move {
+            let bytes = body::read(&request, body, "application/x-www-form-urlencoded").await?;
+            let text = String::from_utf8_lossy(&bytes);
+            _ = Visitor::of(&request).form.set(pairs(&text));
+            parse_pairs(&text).map(Self)
+        })
+    }
+}
+
+/// The fields of the query. Unlike actix's `Query`, it fails with a [`Problem`].
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest for Query<T> {
+    type Error = Problem;
+    type Future = Ready<Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        ready(query(request).map(Self))
+    }
+}
 
 pub async fn json<T: DeserializeOwned>(
     request: &HttpRequest,
@@ -72,7 +109,7 @@ fn pairs(text: &str) -> Vec<(String, String)> {
 /// Lists an object's fields in their order. A map would hide a field that is given twice.
 struct JsonFields;
 
-impl<'de> Visitor<'de> for JsonFields {
+impl<'de> de::Visitor<'de> for JsonFields {
     type Value = Vec<(String, Given)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,9 +1,6 @@
 //! The lesson screen. A link shows a place and changes nothing; a button moves on from one.
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    web::{Data, Form, Query},
-};
+use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
 
 use super::{
@@ -17,6 +14,7 @@ use crate::{
     lab::{Findings, LESSONS, Lab, Lesson, Life, Move, Reading, Side},
     web::{
         Site,
+        input::{Form, Query},
         page::{Visitor, html},
     },
 };
@@ -53,7 +51,7 @@ pub async fn show(
     lab: Data<Lab>,
     visitor: Visitor,
     request: HttpRequest,
-    fields: Query<Fields>,
+    Query(fields): Query<Fields>,
 ) -> Result<HttpResponse, Problem> {
     let place = Place::read(named(&request)?, &fields)?;
     let stage = Stage::play(&lab, &place.at).await?;
@@ -65,7 +63,7 @@ pub async fn act(
     lab: Data<Lab>,
     visitor: Visitor,
     request: HttpRequest,
-    fields: Form<Fields>,
+    Form(fields): Form<Fields>,
 ) -> Result<HttpResponse, Problem> {
     Site::of(&request).credentials.admit(&visitor.guest)?;
     let lesson = named(&request)?;

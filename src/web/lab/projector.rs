@@ -1,9 +1,6 @@
 //! The teacher's page: how to join, who has solved what, and the class rush.
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    web::{Data, Form},
-};
+use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
 use qrcode::{QrCode, render::svg};
 use serde::Deserialize;
@@ -15,6 +12,7 @@ use crate::{
     web::{
         Site,
         caller::Operator,
+        input::Form,
         live::Pace,
         page::{Visitor, html, render, see},
     },
@@ -118,9 +116,13 @@ pub enum Press {
     Dismiss,
 }
 
-pub async fn act(_: Operator, lab: Data<Lab>, press: Form<Press>) -> Result<HttpResponse, Problem> {
+pub async fn act(
+    _: Operator,
+    lab: Data<Lab>,
+    Form(press): Form<Press>,
+) -> Result<HttpResponse, Problem> {
     let mut class = lab.class();
-    match press.0 {
+    match press {
         Press::Open { strategy, stock } => {
             let rush = Rush::new(field("strategy", &strategy)?, field("stock", &stock)?);
             class.open_gate(rush).await?;

@@ -1,10 +1,6 @@
 //! A learner's seat in the class: joining, and tapping Buy in the class rush.
 
-use actix_web::{
-    HttpResponse,
-    http::StatusCode,
-    web::{Data, Form},
-};
+use actix_web::{HttpResponse, http::StatusCode, web::Data};
 use askama::Template;
 use serde::Deserialize;
 
@@ -14,6 +10,7 @@ use crate::{
     shop::public_name,
     web::{
         Site,
+        input::Form,
         live::Pace,
         page::{Visitor, html, html_with, see},
     },

@@ -1,10 +1,6 @@
 //! A guest's own orders and nickname.
 
-use actix_web::{
-    HttpRequest, HttpResponse, ResponseError,
-    http::StatusCode,
-    web::{Data, Form},
-};
+use actix_web::{HttpRequest, HttpResponse, ResponseError, http::StatusCode, web::Data};
 use askama::Template;
 use futures_util::future::try_join_all;
 use serde::Deserialize;
@@ -15,6 +11,7 @@ use crate::{
     shop::public_name,
     web::{
         Site, id,
+        input::Form,
         page::{Visitor, html, html_with, see},
     },
 };

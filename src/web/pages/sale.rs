@@ -1,9 +1,6 @@
 //! One sale's page, and buying from it.
 
-use actix_web::{
-    HttpRequest, HttpResponse, ResponseError,
-    web::{Data, Form},
-};
+use actix_web::{HttpRequest, HttpResponse, ResponseError, web::Data};
 use askama::Template;
 use serde::Deserialize;
 use uuid::Uuid;
@@ -16,6 +13,7 @@ use crate::{
     shop::{Bought, SaleView},
     web::{
         Site, id,
+        input::Form,
         live::Pace,
         page::{Visitor, html, html_with, render, see},
     },
@@ -80,14 +78,20 @@ impl<'a> Page<'a> {
         )
     }
 
+    /// `Busy` counts, because it may answer the repeat of a try whose outcome was unknown.
     fn may_have_an_order(&self) -> bool {
         matches!(
             self.refused,
-            Some(Problem::LimitReached | Problem::KeyReused | Problem::OutcomeUnknown)
+            Some(
+                Problem::LimitReached
+                    | Problem::KeyReused
+                    | Problem::OutcomeUnknown
+                    | Problem::Busy(_)
+            )
         )
     }
 
-    fn most_units(&self) -> i64 {
+    fn max_units(&self) -> i64 {
         self.sale
             .per_buyer_limit
             .map_or(Quantity::MAX, Quantity::get)

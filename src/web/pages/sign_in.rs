@@ -1,14 +1,11 @@
 //! The operator's sign-in, by a link or a form.
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    http::StatusCode,
-    web::{Data, Form, Query},
-};
+use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web::Data};
 use serde::Deserialize;
 
 use crate::web::{
     Site,
+    input::{Form, Query},
     page::{SignIn, Visitor, html, html_with, see, set_cookie},
 };
 
@@ -22,17 +19,17 @@ pub struct Attempt {
 pub async fn by_link(
     request: HttpRequest,
     visitor: Visitor,
-    attempt: Query<Attempt>,
+    Query(attempt): Query<Attempt>,
 ) -> HttpResponse {
-    sign_in(&request, visitor, attempt.0)
+    sign_in(&request, visitor, attempt)
 }
 
 pub async fn by_form(
     request: HttpRequest,
     visitor: Visitor,
-    attempt: Form<Attempt>,
+    Form(attempt): Form<Attempt>,
 ) -> HttpResponse {
-    sign_in(&request, visitor, attempt.0)
+    sign_in(&request, visitor, attempt)
 }
 
 fn sign_in(request: &HttpRequest, visitor: Visitor, attempt: Attempt) -> HttpResponse {

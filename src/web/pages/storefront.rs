@@ -1,9 +1,6 @@
 //! The shop's front page, and the list of all its sales.
 
-use actix_web::{
-    HttpResponse,
-    web::{Data, Query},
-};
+use actix_web::{HttpResponse, web::Data};
 use askama::Template;
 use serde::Deserialize;
 
@@ -12,6 +9,7 @@ use crate::{
     domain::{PageSize, Problem, Sale, SaleId, SaleState},
     web::{
         Site,
+        input::Query,
         live::Pace,
         page::{Visitor, html, render},
         rush::{BUYERS, Board, STOCK},
@@ -95,7 +93,7 @@ impl Paging {
 pub async fn all(
     site: Data<Site>,
     visitor: Visitor,
-    paging: Query<Paging>,
+    Query(paging): Query<Paging>,
 ) -> Result<HttpResponse, Problem> {
     let (sales, older) = paging.sales(&site).await?;
     Ok(html(&All {

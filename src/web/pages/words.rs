@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 pub use crate::domain::words::{count, number, optional};
 use crate::{
-    domain::{BadRequest, Cents, Order, Problem, Sale, SaleState, Status, Time},
+    domain::{BadRequest, Cents, Missing, Order, Problem, Sale, SaleState, Status, Time},
     web::assets,
 };
 
@@ -106,9 +106,20 @@ pub fn badge(status: impl Borrow<Status>) -> (&'static str, &'static str) {
     }
 }
 
-/// Why a purchase got no order, given the sale as it was just afterwards.
-pub fn refusal(problem: &Problem, sale: &Sale) -> String {
-    match (problem, sale.per_buyer_limit) {
+/// A problem, without the API's talk of routes and keys.
+pub fn problem(problem: &Problem) -> String {
+    match problem {
+        Problem::NotFound(Missing::Route) => "There is no page at this address.".into(),
+        Problem::OutcomeUnknown => {
+            "The shop cannot tell whether that went through. It is safe to try again.".into()
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Why a purchase was not confirmed, given the sale as it was just afterwards.
+pub fn refusal(cause: &Problem, sale: &Sale) -> String {
+    match (cause, sale.per_buyer_limit) {
         (Problem::InvalidRequest(BadRequest::Field { name, cause }), _) => format!("The {name} {cause}."),
         (Problem::NotStarted, _) => "Not yet: the sale has not started.".into(),
         (Problem::Ended, _) => "Too late: the sale has ended.".into(),
@@ -127,7 +138,9 @@ pub fn refusal(problem: &Problem, sale: &Sale) -> String {
         (Problem::OutcomeUnknown, _) => {
             "The shop cannot tell whether your order went through. Try again: you will not get two.".into()
         }
-        (Problem::Busy(_), _) => "The shop is very busy, and nothing was ordered. Try again in a second.".into(),
-        (other, _) => other.to_string(),
+        (Problem::Busy(_), _) => {
+            "The shop is very busy, so this try changed nothing. Try again: you will not get two orders.".into()
+        }
+        (other, _) => problem(other),
     }
 }
