@@ -42,7 +42,11 @@ impl Shop {
         if self.sale(id).await?.listed {
             return Err(Problem::Forbidden(Forbidden::SaleIsListed));
         }
-        self.stores.ledger.delete_sale(id).await?;
+        // Millions of orders take longer than a request may, so the deletion outlives its caller.
+        let (ledger, sale) = (self.stores.ledger.clone(), id.clone());
+        let deleting = async move { ledger.delete_sale(&sale).await };
+        let deleted = self.runtime.spawn(deleting.in_current_span()).await;
+        deleted.unwrap_or(Err(Problem::OutcomeUnknown))?;
         self.sellers.forget(id);
         // A gate that is left behind expires by itself.
         _ = self.stores.gate(id).remove().await;

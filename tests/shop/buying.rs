@@ -106,7 +106,7 @@ async fn the_limit_counts_the_units_of_live_orders() {
     assert_eq!(world.b.buy(&sale, "ada", 1).await.status, 201);
     world.a.close(first.id(), "cancel").await;
     assert_eq!(world.b.buy(&sale, "ada", 2).await.status, 201);
-    assert_eq!(world.gate_stock(&sale).await, Some(7));
+    world.until_gate_has(&sale, 7).await;
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{World, eventually, stock_key};
+use crate::support::{World, stock_key};
 
 #[tokio::test]
 async fn a_unit_whose_server_died_before_the_ledger_goes_back_on_sale() {
@@ -20,10 +20,7 @@ async fn a_unit_whose_server_died_before_the_ledger_goes_back_on_sale() {
     blocker.rollback().await.unwrap();
 
     // Nobody asks, so this is the sweeper's doing.
-    eventually("the unit is back", async || {
-        (world.gate_stock(&sale).await == Some(1)).then_some(())
-    })
-    .await;
+    world.until_gate_has(&sale, 1).await;
     assert_eq!(world.b.insist(&sale, "ada", 1).await.status, 201);
     assert_eq!(world.settled(&sale).await["rebuilds"], 1);
 }

@@ -144,6 +144,6 @@ async fn the_largest_stock_and_quantity_are_counted_exactly() {
         world.a.buy(&sale, "bo", 1).await;
         assert_eq!(world.gate_stock(&sale).await, Some(998_999_999));
         world.a.close(order.id(), "cancel").await;
-        assert_eq!(world.gate_stock(&sale).await, Some(999_999_999));
+        world.until_gate_has(&sale, 999_999_999).await;
     }
 }

@@ -64,7 +64,7 @@ async fn a_key_belongs_to_one_buyer_and_one_quantity() {
         (422, "key_reused")
     );
     assert_eq!(world.b.buy_with_key(&sale, "bo", 2, "k").await.status, 201);
-    assert_eq!(world.gate_stock(&sale).await, Some(6));
+    world.until_gate_has(&sale, 6).await;
 }
 
 #[tokio::test]

@@ -5,15 +5,22 @@
 mod access;
 mod buying;
 mod commands;
+mod damaged_gate;
 mod exclusion;
 mod faults;
+mod final_answers;
 mod history;
 mod input;
 mod keys;
+mod locked;
 mod operation;
 mod orders;
 mod overload;
+mod pooler;
+mod read_only;
 mod sales;
+mod services;
 mod slow_clients;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrade;

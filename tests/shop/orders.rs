@@ -55,7 +55,7 @@ async fn paying_or_cancelling_twice_has_one_effect() {
         ],
         [4, 0, 1]
     );
-    assert_eq!(world.gate_stock(&sale).await, Some(4));
+    world.until_gate_has(&sale, 4).await;
 }
 
 #[tokio::test]

@@ -6,7 +6,6 @@
 
 use std::{
     env,
-    io::{Write, stderr},
     ops::Deref,
     os::unix::process::CommandExt,
     path::Path,
@@ -37,20 +36,7 @@ pub struct Browser {
 impl Browser {
     /// `None` if this machine has no browser.
     pub async fn start() -> Option<Self> {
-        if Command::new("chromedriver")
-            .arg("--version")
-            .output()
-            .is_err()
-        {
-            let required = env::var("SECKILL_BROWSER").is_ok_and(|it| it == "required");
-            assert!(!required, "chromedriver is not on the PATH");
-            let test = std::thread::current();
-            // Written past the test harness, which would keep it quiet.
-            _ = writeln!(
-                stderr(),
-                "left out, for want of chromedriver: {}",
-                test.name().unwrap_or_default()
-            );
+        if !super::is_installed("chromedriver", "SECKILL_BROWSER") {
             return None;
         }
         let (port, profile) = (Port::reserve().unwrap(), Folder::throwaway().unwrap());

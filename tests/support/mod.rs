@@ -6,18 +6,24 @@
 pub mod browser;
 pub mod certificate;
 mod client;
+pub mod pgbouncer;
 
-use std::time::{Duration, Instant};
+use std::{
+    io::{Write, stderr},
+    process::Command,
+    time::{Duration, Instant},
+};
 
 pub use client::{Client, Reply};
-use seckill::internal::stack::{Postgres, Proxy, Redis, Shop};
+use seckill::internal::stack::{Postgres, Proxy, Redis, ReplicatedPostgres, Shop};
 use serde_json::{Value, json};
+use sqlx::{PgPool, postgres::PgConnectOptions};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_seckill");
 pub const TOKEN: &str = "the-token-of-the-tests";
 pub const SAFE: [&str; 4] = ["redis-lock", "lua", "db-optimistic", "db-row-lock"];
 
-pub struct World {
+pub struct World<P = Postgres> {
     /// The operator's clients, one for each server.
     pub a: Client,
     pub b: Client,
@@ -26,28 +32,64 @@ pub struct World {
     pub redis_link: Proxy,
     pub postgres_link: Proxy,
     pub redis: Redis,
-    pub postgres: Postgres,
-    pub sql: sqlx::PgPool,
+    pub postgres: P,
+    /// Its `application_name` is `test`.
+    pub sql: PgPool,
 }
 
 impl World {
     pub async fn start() -> Self {
         let (redis, postgres) = tokio::try_join!(Redis::start(), Postgres::start()).unwrap();
+        let link = Proxy::start(postgres.address()).await.unwrap();
+        let urls = [postgres.url_via(link.address()), postgres.url().into()];
+        let sql = sql_options(&postgres);
+        Self::on(redis, postgres, link, urls, sql).await
+    }
+}
+
+impl World<ReplicatedPostgres> {
+    /// On a Postgres with a synchronous replica. Server A's link is to the first primary.
+    pub async fn start_replicated() -> Self {
+        let (redis, pair) = tokio::try_join!(Redis::start(), ReplicatedPostgres::start()).unwrap();
+        let link = Proxy::start(pair.primary().address()).await.unwrap();
+        let via_link = pair.url_via([link.address(), pair.replica().address()]);
+        let (urls, sql) = ([via_link, pair.url().into()], sql_options(pair.primary()));
+        Self::on(redis, pair, link, urls, sql).await
+    }
+
+    pub async fn fail_over(&self) {
+        self.postgres.fail_over().await.unwrap();
+        self.sql
+            .set_connect_options(sql_options(self.postgres.primary()));
+    }
+}
+
+fn sql_options(postgres: &Postgres) -> PgConnectOptions {
+    let options: PgConnectOptions = postgres.url().parse().unwrap();
+    // A test that makes the database read-only must be able to end that.
+    let writable = [("default_transaction_read_only", "off")];
+    options.application_name("test").options(writable)
+}
+
+impl<P> World<P> {
+    async fn on(
+        redis: Redis,
+        postgres: P,
+        postgres_link: Proxy,
+        [url_of_a, url_of_b]: [String; 2],
+        sql: PgConnectOptions,
+    ) -> Self {
         let redis_link = Proxy::start(redis.address()).await.unwrap();
-        let postgres_link = Proxy::start(postgres.address()).await.unwrap();
-        let via = (
-            redis.url_via(redis_link.address()),
-            postgres.url_via(postgres_link.address()),
-        );
+        let redis_of_a = redis.url_via(redis_link.address());
         let (a, b) = tokio::try_join!(
-            Shop::start(BINARY, &via.0, &via.1, TOKEN),
-            Shop::start(BINARY, redis.url(), postgres.url(), TOKEN),
+            Shop::start(BINARY, &redis_of_a, &url_of_a, TOKEN),
+            Shop::start(BINARY, redis.url(), &url_of_b, TOKEN),
         )
         .unwrap();
         Self {
             a: Client::new(a.url()),
             b: Client::new(b.url()),
-            sql: sqlx::PgPool::connect_lazy(postgres.url()).unwrap(),
+            sql: PgPool::connect_lazy_with(sql),
             servers: [a, b],
             redis_link,
             postgres_link,
@@ -84,6 +126,47 @@ impl World {
         self.redis.query(&["GET", &stock_key(sale)]).await.unwrap()
     }
 
+    /// Units go back to the gate a moment after the answer that freed them.
+    pub async fn until_gate_has(&self, sale: &str, units: i64) {
+        let has_them = async || (self.gate_stock(sale).await == Some(units)).then_some(());
+        eventually(&format!("the gate has {units} units"), has_them).await;
+    }
+
+    /// Makes a sale look as it does when nobody has bought for a while, and no sweeper watches it.
+    pub async fn make_quiet(&self, sale: &str) {
+        let quiet =
+            "update sales set watched = false, active_at = now() - interval '1 min' where id = $1";
+        sqlx::query(quiet)
+            .bind(sale)
+            .execute(&self.sql)
+            .await
+            .unwrap();
+    }
+
+    /// Ends the servers' sessions, and makes new ones read-only, as in the middle of a failover.
+    pub async fn begin_read_only(&self) {
+        self.run_sql("alter database postgres set default_transaction_read_only = on")
+            .await;
+        self.run_sql(
+            "select pg_terminate_backend(pid) from pg_stat_activity
+             where backend_type = 'client backend' and application_name <> 'test'",
+        )
+        .await;
+    }
+
+    /// Sessions that began meanwhile stay read-only.
+    pub async fn end_read_only(&self) {
+        self.run_sql("alter database postgres reset default_transaction_read_only")
+            .await;
+    }
+
+    pub async fn count(&self, query: &'static str) -> i64 {
+        sqlx::query_scalar(query)
+            .fetch_one(&self.sql)
+            .await
+            .unwrap()
+    }
+
     pub async fn run_sql(&self, statements: &'static str) {
         sqlx::raw_sql(statements).execute(&self.sql).await.unwrap();
     }
@@ -94,8 +177,13 @@ impl World {
 
     /// Locks every sale's row until the transaction ends.
     pub async fn block_writes(&self) -> sqlx::PgTransaction<'static> {
+        self.begin_with("select from sales for update").await
+    }
+
+    /// A transaction that has run these statements, and keeps their locks until it ends.
+    pub async fn begin_with(&self, statements: &'static str) -> sqlx::PgTransaction<'static> {
         let mut blocker = self.sql.begin().await.unwrap();
-        sqlx::query("select from sales for update")
+        sqlx::raw_sql(statements)
             .execute(&mut *blocker)
             .await
             .unwrap();
@@ -133,6 +221,24 @@ impl World {
 
 pub fn stock_key(sale: &str) -> String {
     format!("seckill:{{{sale}}}:stock")
+}
+
+/// Whether a program that is not downloaded is there. If not, the test says that it was left out,
+/// unless the variable `setting` is `required`.
+pub fn is_installed(program: &str, setting: &str) -> bool {
+    if Command::new(program).arg("--version").output().is_ok() {
+        return true;
+    }
+    let required = std::env::var(setting).is_ok_and(|it| it == "required");
+    assert!(!required, "{program} is not on the PATH");
+    let test = std::thread::current();
+    // Written past the test harness, which would keep it quiet.
+    _ = writeln!(
+        stderr(),
+        "left out, for want of {program}: {}",
+        test.name().unwrap_or_default()
+    );
+    false
 }
 
 /// Asks until `check` gives something. The limit only keeps a failing test from hanging.

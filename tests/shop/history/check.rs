@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::json;
 
-use super::{clients::History, faults::Fault};
-use crate::support::{World, eventually};
+use super::{World, clients::History, faults::Fault};
+use crate::support::eventually;
 
 /// A later cancellation could hide an oversell, so Postgres notes each one as it happens.
 pub async fn trap_overselling(world: &World) {

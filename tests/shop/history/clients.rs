@@ -9,7 +9,8 @@ use fastrand::Rng;
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::support::{Client, Reply, World};
+use super::World;
+use crate::support::{Client, Reply};
 
 /// One buyer and key, however often it was sent.
 #[derive(Clone, Debug, Default)]

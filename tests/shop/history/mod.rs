@@ -10,10 +10,13 @@ mod faults;
 
 use fastrand::Rng;
 use futures_util::future::join_all;
+use seckill::internal::stack::ReplicatedPostgres;
 use serde_json::json;
 
 use self::{clients::History, faults::Fault};
-use crate::support::{SAFE, World};
+use crate::support::{self, SAFE};
+
+type World = support::World<ReplicatedPostgres>;
 
 const CLIENTS: usize = 32;
 
@@ -26,13 +29,16 @@ fn setting(name: &str, default: usize) -> usize {
 
 #[tokio::test]
 async fn a_random_history_keeps_every_promise() {
-    let operations = setting("SECKILL_HISTORY_OPERATIONS", 8000);
+    let operations = setting("SECKILL_HISTORY_OPERATIONS", 9600);
     let per_episode = (operations / Fault::ALL.len()).clamp(CLIENTS, 10_000);
     let mut rng = Rng::with_seed(setting("SECKILL_HISTORY_SEED", 1) as u64);
-    let world = World::start().await;
+    let world = World::start_replicated().await;
     check::trap_overselling(&world).await;
 
     for (number, fault) in (1..=operations.div_ceil(per_episode)).zip(Fault::ALL.iter().cycle()) {
+        if number > 1 && *fault == Fault::None {
+            faults::fail_back(&world).await;
+        }
         println!("episode {number}: {per_episode} operations, {fault:?}");
         episode(&world, &mut rng, per_episode, *fault).await;
     }
@@ -46,6 +52,7 @@ async fn episode(world: &World, rng: &mut Rng, operations: usize, fault: Fault) 
             "stock": rng.usize(10..operations / 30 + 20),
             "per_buyer_limit": ([Some(2), Some(5), None][rng.usize(..3)]),
             "hold_seconds": ([1, 600][rng.usize(..2)]),
+            "batch": rng.u8(..4) > 0,
             // With no fault the guard has nothing to do, and would only hide a mistake.
             "guard": fault != Fault::None,
         });
