@@ -25,6 +25,8 @@ use crate::{
 /// With `QUEUE_TIMEOUT`, this bounds the time of every purchase.
 const TURN_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// No commit takes this long, so units that a buyer has retried for all this time were lost.
+const STARVED_AFTER: Duration = Duration::from_millis(1500);
 
 #[derive(Debug)]
 pub enum Bought {
@@ -46,6 +48,7 @@ impl Shop {
         purchase: Purchase,
     ) -> Result<Bought, Problem> {
         let (deadline, mut pause) = (Instant::now() + QUEUE_TIMEOUT, Duration::from_millis(1));
+        let mut first_retry = None;
         loop {
             // The sale's queue hands everyone who is waiting in it to `Seller::turn`, below.
             let queue = self.sellers.queue(sale).await?;
@@ -60,7 +63,11 @@ impl Shop {
                 Decision::Refused(problem) => return Err(problem),
                 // The ledger has units that this turn could not take. Usually another turn has
                 // claimed them, and may yet give them back, so "sold out" would be a guess.
-                Decision::Retry => {}
+                Decision::Retry => {
+                    if first_retry.get_or_insert_with(Instant::now).elapsed() > STARVED_AFTER {
+                        self.keepers.wake_for_starved_buyer(sale);
+                    }
+                }
             }
             if Instant::now() + pause > deadline {
                 return Err(Problem::Busy(Busy::CountingLastUnits));

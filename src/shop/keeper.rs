@@ -6,7 +6,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -34,12 +37,18 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub struct Keepers {
     stores: Stores,
     /// The keepers that are at work, each with its alarm.
-    awake: Mutex<HashMap<SaleId, Arc<Notify>>>,
+    awake: Mutex<HashMap<SaleId, Arc<Alarm>>>,
     /// Keepers who look at the same moment share a query.
     checks: Batcher<SaleId, Option<GateCheck>>,
     /// Sales whose gates are right and unused, which the sweeper may stop watching.
     quiet: Mutex<Vec<SaleId>>,
     runtime: Handle,
+}
+
+#[derive(Default)]
+struct Alarm {
+    bell: Notify,
+    is_starved: AtomicBool,
 }
 
 impl Keepers {
@@ -63,13 +72,25 @@ impl Keepers {
 
     /// Has the sale's keeper take a fresh look, and returns at once.
     pub fn wake(self: &Arc<Self>, sale: &SaleId) {
+        self.ring(sale, false);
+    }
+
+    /// The same for a buyer who has waited long for units that only the ledger has. The keeper then
+    /// takes any shortfall for a loss, since other buyers' claims can hide a loss for ever.
+    pub fn wake_for_starved_buyer(self: &Arc<Self>, sale: &SaleId) {
+        self.ring(sale, true);
+    }
+
+    fn ring(self: &Arc<Self>, sale: &SaleId, is_starved: bool) {
         let mut awake = self.awake.lock().unwrap();
-        if let Some(alarm) = awake.get(sale) {
-            return alarm.notify_one();
-        }
-        let alarm = Arc::new(Notify::new());
-        awake.insert(sale.clone(), alarm.clone());
-        self.runtime.spawn(self.clone().keep(sale.clone(), alarm));
+        let alarm = awake.entry(sale.clone()).or_insert_with(|| {
+            let alarm = Arc::<Alarm>::default();
+            self.runtime
+                .spawn(self.clone().keep(sale.clone(), alarm.clone()));
+            alarm
+        });
+        alarm.is_starved.fetch_or(is_starved, Relaxed);
+        alarm.bell.notify_one();
     }
 
     /// Builds the gate for the epoch that creating or restocking a sale has just begun.
@@ -86,21 +107,24 @@ impl Keepers {
     }
 
     #[tracing::instrument(name = "keeper", parent = None, skip_all, fields(%sale))]
-    async fn keep(self: Arc<Self>, sale: SaleId, alarm: Arc<Notify>) {
+    async fn keep(self: Arc<Self>, sale: SaleId, alarm: Arc<Alarm>) {
         let mut shortfall = None;
+        alarm.bell.notified().await;
         loop {
-            match self.look(&sale, shortfall).await {
+            let is_starved = alarm.is_starved.swap(false, Relaxed);
+            match self.look(&sale, shortfall, is_starved).await {
                 Ok(Comparison::Agree) => {
                     // Under the lock, so that a wake-up at this very moment is not lost.
                     let mut awake = self.awake.lock().unwrap();
-                    if alarm.notified().now_or_never().is_none() {
+                    if alarm.bell.notified().now_or_never().is_none() {
                         awake.remove(&sale);
                         return;
                     }
+                    shortfall = None;
                 }
                 Ok(comparison) => {
                     shortfall = comparison.shortfall();
-                    _ = timeout(PAUSE, alarm.notified()).await;
+                    _ = timeout(PAUSE, alarm.bell.notified()).await;
                 }
                 // No wake-up ends this pause, or a crowd would drive us against a store that is down.
                 Err(_) => sleep(PAUSE).await,
@@ -108,13 +132,21 @@ impl Keepers {
         }
     }
 
-    async fn look(&self, sale: &SaleId, earlier: Option<Shortfall>) -> Result<Comparison, Problem> {
+    async fn look(
+        &self,
+        sale: &SaleId,
+        earlier: Option<Shortfall>,
+        is_starved: bool,
+    ) -> Result<Comparison, Problem> {
         let Some(check) = self.checks.ask(sale.clone()).await? else {
             return Ok(Comparison::Agree);
         };
         let (books, gate) = (&check.books, self.stores.gate(sale));
         let state = gate.give_back(books.epoch, books.returned).await?;
-        let comparison = compare(books, state, earlier, Instant::now());
+        let comparison = match compare(books, state, earlier, Instant::now()) {
+            Comparison::GateIsShort(_) if is_starved => Comparison::GateIsWrong,
+            comparison => comparison,
+        };
 
         // Without the guard, a wrong gate is an experiment's evidence, and stays as it is.
         if comparison == Comparison::GateIsWrong && (check.guard || state.is_none()) {

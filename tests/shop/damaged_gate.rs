@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::support::{Reply, World};
+use crate::support::{Reply, World, stock_key};
 
 /// Lua, with the stock's key and the gate's as `KEYS`.
 const DAMAGE: [&str; 13] = [
@@ -81,4 +81,26 @@ async fn a_sale_with_the_id_of_a_deleted_one_loses_no_claim() {
 
     assert_eq!(world.b.buy("again", "ada", 1).await.status, 201);
     assert_eq!(world.settled("again").await["units_sold"], 1);
+}
+
+#[tokio::test]
+async fn a_lost_unit_comes_back_while_other_units_keep_coming_and_going() {
+    let world = &World::start().await;
+    let sale = &world.sale(json!({"stock": 10, "per_buyer_limit": 9})).await;
+    world.b.insist(sale, "winner", 1).await;
+    // Each repeat borrows a unit, so the ledger's total passes any earlier count of the gate's.
+    let repeats = async {
+        loop {
+            world.b.insist(sale, "winner", 1).await;
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    };
+    let buyer = async {
+        world.run_redis(&["DECR", &stock_key(sale)]).await;
+        world.a.insist(sale, "ada", 9).await
+    };
+    tokio::select! {
+        _ = repeats => {}
+        order = buyer => assert_eq!(order.status, 201),
+    }
 }
