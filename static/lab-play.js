@@ -3,13 +3,13 @@
 import { patch } from "./live.js";
 
 /** Milliseconds between the moves of a schedule that plays by itself. */
-const PACE = 900;
+const MOVE_INTERVAL = 900;
 const FORWARD = ["ArrowRight", "PageDown"];
 /** @type {Record<string, string>} */
 const PRESSES = { ArrowLeft: "undo", PageUp: "undo", a: "a", b: "b", c: "c" };
 
 const form = /** @type {HTMLFormElement} */ (document.getElementById("play"));
-/** On bad Wi-Fi a thumb is faster than the answers, so presses wait their turn. */
+/** On bad Wi-Fi presses come faster than their answers, so they are sent one at a time. */
 let queue = Promise.resolve();
 /** Counts the learner's presses. Any of them stops a schedule that is playing. */
 let presses = 0;
@@ -71,7 +71,7 @@ function playOn() {
     queue = queue.then(async () => {
       if (presses === before && (await send("next")) && presses === before) playOn();
     });
-  }, PACE);
+  }, MOVE_INTERVAL);
 }
 
 /** The clicker's one button: the next move, or else whatever the lesson leads to. */

@@ -1,12 +1,12 @@
 // Keeps parts of a page up to date from the server's events.
 
 /**
- * Calls `onNews` with the text of each event, and reconnects for as long as it takes.
+ * Calls `onEvent` with the text of each event, and reconnects for as long as it takes.
  * @param {string} url
- * @param {(text: string) => void} onNews
+ * @param {(text: string) => void} onEvent
  * @returns {() => void} Stops watching.
  */
-export function watch(url, onNews) {
+export function watch(url, onEvent) {
   /** @type {EventSource | undefined} */
   let source;
   let retry = 0;
@@ -23,7 +23,7 @@ export function watch(url, onNews) {
     source = new EventSource(url);
     source.onmessage = (event) => {
       showStale(false);
-      onNews(event.data);
+      onEvent(event.data);
     };
     source.addEventListener("stale", () => showStale(true));
     // The browser would give up for good after a 503. The spread keeps a crowd from returning at once.

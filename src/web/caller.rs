@@ -23,7 +23,7 @@ pub const GUEST_COOKIE: &str = "seckill_guest";
 pub const OPERATOR_COOKIE: &str = "seckill_operator";
 pub const OPERATOR_ONLY: Problem = Problem::Forbidden(Forbidden::OperatorOnly);
 const SIGN_IN: Duration = Duration::hours(24);
-/// What one guest may ask of one server: far above what a thumb can do.
+/// What one guest may ask of one server: far more than a person can tap.
 const GUEST_QUOTA: Quota =
     Quota::per_second(NonZeroU32::new(10).unwrap()).allow_burst(NonZeroU32::new(30).unwrap());
 
@@ -59,7 +59,7 @@ impl Credentials {
         verify(&self.guest_key, request, GUEST_COOKIE)
     }
 
-    /// It holds its own end, because a copied cookie ignores `Max-Age`.
+    /// Its value is the time at which it expires, because whoever copies it can ignore `Max-Age`.
     pub fn operator_cookie(&self) -> Cookie<'static> {
         let ends = Timestamp::now().as_second() + SIGN_IN.whole_seconds();
         sign(
@@ -76,8 +76,8 @@ impl Credentials {
     }
 
     /// Counts one request against the guest's quota.
-    pub fn admit(&self, guest: &Buyer) -> Result<(), Problem> {
-        // Now and then, forget the guests whose quota is whole again.
+    pub fn check_quota(&self, guest: &Buyer) -> Result<(), Problem> {
+        // Now and then, forget the guests who have their full quota back.
         if fastrand::u16(..) == 0 {
             self.guests.retain_recent();
         }
@@ -149,7 +149,7 @@ impl Caller {
         }
         let guest = credentials.guest(request).ok_or(Problem::Unauthorized)?;
         check_origin(request)?;
-        credentials.admit(&guest)?;
+        credentials.check_quota(&guest)?;
         Ok(Self::Guest(guest))
     }
 

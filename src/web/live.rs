@@ -1,9 +1,9 @@
 //! Server-sent events.
 //!
-//! A server looks at each watched topic a few times a second, however many people watch it, and
-//! sends them all the same text when that changes. The text is the whole state, never a step, so a
-//! watcher who is slow, reconnects or moves to another server misses nothing. And since the look
-//! goes to Redis or Postgres, a purchase has nobody to notify.
+//! A server reads each watched topic a few times a second, however many people watch it, and sends
+//! them all the same text when it changes. The text is always the whole state, so a watcher who is
+//! slow, reconnects or moves to another server can skip to the latest one. The state is read from
+//! Redis or Postgres, so a purchase does not have to notify anyone.
 
 use std::{
     collections::HashMap,
@@ -17,7 +17,7 @@ use futures_util::{StreamExt, stream};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
-    time::{Instant, MissedTickBehavior, interval, timeout},
+    time::{MissedTickBehavior, interval, timeout},
 };
 
 use crate::domain::{Busy, Problem};
@@ -29,53 +29,44 @@ const MAX_WATCHERS: usize = 10_000;
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const COMMENT: Bytes = Bytes::from_static(b":\n\n");
 const STALE: Bytes = Bytes::from_static(b"event: stale\ndata:\n\n");
-
-#[derive(Clone, Copy)]
-pub struct Pace {
-    pub every: Duration,
-    /// How long the looking goes on once nobody watches.
-    pub linger: Duration,
-}
-
-impl Pace {
-    pub const USUAL: Self = Self {
-        every: Duration::from_millis(150),
-        linger: Duration::ZERO,
-    };
-}
+/// How often most topics are read.
+pub const USUAL_INTERVAL: Duration = Duration::from_millis(150);
 
 #[derive(Clone, Default)]
 pub struct Live(Arc<Mutex<HashMap<String, watch::Sender<Bytes>>>>);
 
 impl Live {
-    /// Answers with a stream of what `look` returns. All who name the same `topic` share the first
-    /// one's `look`, so it must not depend on who is asking.
+    /// Answers with a stream of what `read_state` returns. All watchers of a `topic` share the
+    /// first watcher's `read_state`, so its result must not depend on who is asking.
     pub fn watch(
         &self,
         topic: String,
-        pace: Pace,
-        look: impl AsyncFnMut() -> Result<String, Problem> + 'static,
+        period: Duration,
+        read_state: impl AsyncFnMut() -> Result<String, Problem> + 'static,
     ) -> Result<HttpResponse, Problem> {
         let mut topics = self.0.lock().unwrap();
         let watchers: usize = topics.values().map(watch::Sender::receiver_count).sum();
         if watchers >= MAX_WATCHERS || topics.len() >= MAX_TOPICS && !topics.contains_key(&topic) {
             return Err(Problem::Busy(Busy::TooManyWatchers));
         }
-        let news = topics.entry(topic).or_insert_with_key(|topic| {
-            let news = watch::Sender::new(COMMENT);
-            rt::spawn(self.clone().report(topic.clone(), news.clone(), pace, look));
-            news
+        let latest = topics.entry(topic).or_insert_with_key(|topic| {
+            let latest = watch::Sender::new(COMMENT);
+            rt::spawn(
+                self.clone()
+                    .keep_reading(topic.clone(), latest.clone(), period, read_state),
+            );
+            latest
         });
-        let mut news = news.subscribe();
-        news.mark_changed();
+        let mut latest = latest.subscribe();
+        latest.mark_changed();
 
-        let events = stream::unfold(news, async |mut news| {
-            let event = match timeout(HEARTBEAT, news.changed()).await {
-                Ok(Ok(())) => news.borrow_and_update().clone(),
+        let events = stream::unfold(latest, async |mut latest| {
+            let event = match timeout(HEARTBEAT, latest.changed()).await {
+                Ok(Ok(())) => latest.borrow_and_update().clone(),
                 Ok(Err(_closed)) => return None,
                 Err(_quiet) => COMMENT,
             };
-            Some((event, news))
+            Some((event, latest))
         });
         Ok(HttpResponse::Ok()
             .content_type("text/event-stream")
@@ -83,18 +74,17 @@ impl Live {
             .streaming(events.map(Ok::<_, Infallible>)))
     }
 
-    async fn report(
+    async fn keep_reading(
         self,
         topic: String,
-        news: watch::Sender<Bytes>,
-        pace: Pace,
-        mut look: impl AsyncFnMut() -> Result<String, Problem>,
+        latest: watch::Sender<Bytes>,
+        period: Duration,
+        mut read_state: impl AsyncFnMut() -> Result<String, Problem>,
     ) {
-        // A stopping server waits for its responses to end, and these never would.
+        // A stopping server waits for its responses to end, and these streams have no end of their own.
         let mut stop = signal(SignalKind::terminate()).expect("the server listens for it too");
-        let mut ticks = interval(pace.every);
+        let mut ticks = interval(period);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut watched_at = Instant::now();
         loop {
             let stopping = tokio::select! {
                 _ = ticks.tick() => false,
@@ -102,15 +92,13 @@ impl Live {
             };
             {
                 let mut topics = self.0.lock().unwrap();
-                if stopping || news.is_closed() && watched_at.elapsed() >= pace.linger {
+                if stopping || latest.is_closed() {
                     topics.remove(&topic);
                     return;
-                } else if !news.is_closed() {
-                    watched_at = Instant::now();
                 }
             }
-            let event = look().await.map_or(STALE, |text| event(&text));
-            news.send_if_modified(|last| std::mem::replace(last, event) != *last);
+            let event = read_state().await.map_or(STALE, |text| event(&text));
+            latest.send_if_modified(|last| std::mem::replace(last, event) != *last);
         }
     }
 }

@@ -33,7 +33,7 @@ use crate::{
 
 /// Past this many, a new connection waits in the kernel's queue.
 const MAX_CONNECTIONS: usize = 16_000;
-/// A client that opens thousands of connections at once is slow to use the first of them.
+/// It is long because a client that opens thousands of connections is slow to use the first one.
 const HEADERS_TIMEOUT: Duration = Duration::from_secs(30);
 /// No more of a streamed answer is made while this much waits to be sent. So a watcher who is slow
 /// skips the states in between, and one who never reads costs one event.

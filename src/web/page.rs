@@ -80,13 +80,13 @@ impl Visitor {
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    /// Counts a change against the guest's quota. Whoever keeps no cookie would get a new quota
-    /// with every request, and could never find their order again.
-    pub fn admit(&self, site: &Site) -> Result<(), Problem> {
+    /// Counts a change against the guest's quota. A client that keeps no cookie is refused,
+    /// because it would get a new quota with every request, and could never find its order again.
+    pub fn check_quota(&self, site: &Site) -> Result<(), Problem> {
         if self.is_new {
             return Err(Problem::Forbidden(Forbidden::NoCookie));
         }
-        site.credentials.admit(&self.guest)
+        site.credentials.check_quota(&self.guest)
     }
 }
 
@@ -113,8 +113,8 @@ pub fn render(template: &impl Template) -> String {
     template.render().expect("a String takes any text")
 }
 
-/// The answer to a form, so that reloading the next page does not send it again.
-pub fn see(path: &str) -> HttpResponse {
+/// Answers a form, so that reloading the next page does not send the form again.
+pub fn redirect(path: &str) -> HttpResponse {
     HttpResponse::SeeOther()
         .insert_header((header::LOCATION, path))
         .finish()

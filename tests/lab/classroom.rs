@@ -61,7 +61,7 @@ async fn a_class_rush_of_30_oversells_without_the_lock_and_is_exact_with_it() {
         screen.click("button[value=open]").await;
         phone.click("#tap").await;
         all_tap(&mut class).await;
-        screen.sees("#rush", "30 of 30 at the starting gate").await;
+        screen.sees("#rush", "30 of 30 are ready").await;
         screen.click("button[value=release]").await;
         screen.sees("#results section:first-child", verdict).await;
         phone.sees("#rush", verdict).await;
@@ -74,7 +74,10 @@ async fn a_class_rush_of_30_oversells_without_the_lock_and_is_exact_with_it() {
     assert!(real == 3 && phantom > 0, "{real}, {phantom}");
     screen.sees("#results", &format!("by {phantom}")).await;
     assert_eq!(rush("Exact").await, [3, 0]);
-    tokio::join!(screen.inspect("lab-projector"), phone.inspect("lab-seat"));
+    tokio::join!(
+        screen.inspect("lab-projector"),
+        phone.inspect("lab-learner")
+    );
 
     screen.click("button[value=reset]").await;
     phone.sees("#rush", "A Buy button appears here").await;
@@ -100,8 +103,8 @@ async fn every_safe_strategy_is_exact_however_often_the_buttons_are_pressed() {
             latest.contains("Exact") && latest.contains("8 buyers, 2 orders"),
             "{latest}"
         );
-        let seats = join_all(class.iter_mut().map(|it| it.open("/join"))).await;
-        assert_eq!(seats.iter().filter(|it| it.has("You bought")).count(), 2);
+        let pages = join_all(class.iter_mut().map(|it| it.open("/join"))).await;
+        assert_eq!(pages.iter().filter(|it| it.has("You bought")).count(), 2);
     }
     press(&mut teacher, "dismiss").await;
     class[0].open("/join").await.says("Join the class");

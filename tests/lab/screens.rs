@@ -54,7 +54,7 @@ async fn on_a_phone_a_learner_solves_a_lesson_undoes_a_step_and_replays_it_on_th
 
     phone.resize(PHONE).await;
     press("replay").await;
-    phone.sees("#goal", "The fix holds").await;
+    phone.sees("#goal", "The fix works").await;
     phone.sees("#buyer-B", "turned away").await;
     press("search").await;
     phone.sees("#findings", "No schedule breaks it").await;

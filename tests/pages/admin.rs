@@ -92,13 +92,13 @@ async fn the_charts_count_the_answers_of_every_server() {
 
     let operator = Person::operator(&world.b).await;
     let mut events = operator.watch(&format!("/admin/sales/{sale}/events")).await;
-    let mut news = events.until("1 limit reached").await;
-    if !news.contains("6 sold out") {
-        news = events.until("6 sold out").await;
+    let mut event = events.until("1 limit reached").await;
+    if !event.contains("6 sold out") {
+        event = events.until("6 sold out").await;
     }
     assert!(
-        news.contains("4 orders, at most") && news.contains("Stock <b>0</b>"),
-        "{news}"
+        event.contains("4 orders, at most") && event.contains("Stock <b>0</b>"),
+        "{event}"
     );
 }
 

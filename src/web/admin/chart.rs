@@ -14,13 +14,13 @@ pub struct Chart {
 }
 
 impl Chart {
-    /// Its top is `least_top`, or a round figure above the peak if that is higher.
-    pub fn new(values: &[i64], least_top: i64) -> Self {
+    /// Its top is `min_top`, or a round figure above the peak if that is higher.
+    pub fn new(values: &[i64], min_top: i64) -> Self {
         let peak = values.iter().copied().max().unwrap_or(0);
-        let top = if peak > least_top {
+        let top = if peak > min_top {
             round_up(peak)
         } else {
-            least_top.max(1)
+            min_top.max(1)
         };
         let mut path = String::from("M0 100");
         for run in values.chunk_by(|a, b| a == b) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
 
-use super::{Zone, chart::Chart, figures::whole, form::Typed, page_of, sale_in};
+use super::{Zone, chart::Chart, figures::whole, form::FormState, page_of, sale_in};
 use crate::{
     domain::{Audit, Problem, Sale, SaleChange, SaleState, Verdict},
     shop::Stats,
@@ -13,16 +13,12 @@ use crate::{
         Site,
         caller::Operator,
         input::Form,
-        live::Pace,
-        page::{Visitor, html, html_with, render, see},
+        page::{Visitor, html, html_with, redirect, render},
         pages::words::{self, SaleWords},
     },
 };
 
-const PACE: Pace = Pace {
-    every: Duration::from_millis(400),
-    ..Pace::USUAL
-};
+const INTERVAL: Duration = Duration::from_millis(400);
 
 #[derive(Template)]
 #[template(path = "admin/dashboard.html")]
@@ -31,20 +27,20 @@ struct Page {
     zone: Zone,
     sale: Sale,
     stats: Stats,
-    form: Typed,
+    form: FormState,
 }
 
 /// The parts of the page that change.
 #[derive(Template)]
-#[template(path = "admin/news.html")]
-struct News {
+#[template(path = "admin/live.html")]
+struct LiveParts {
     sale: Sale,
     stats: Stats,
 }
 
 #[derive(Template)]
 #[template(path = "admin/audit.html")]
-struct Books {
+struct AuditPage {
     visitor: Visitor,
     zone: Zone,
     sale: Sale,
@@ -55,7 +51,7 @@ async fn page(
     request: &HttpRequest,
     visitor: Visitor,
     sale: Sale,
-    form: Typed,
+    form: FormState,
 ) -> Result<HttpResponse, Problem> {
     let zone = Zone::of(request);
     let stats = Site::of(request).shop.stats(&sale).await?;
@@ -77,7 +73,7 @@ pub async fn show(
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
     let sale = sale_in(&request).await?;
-    let form = Typed::with([("stock", sale.stock.to_string())]);
+    let form = FormState::with([("stock", sale.stock.to_string())]);
     page(&request, visitor, sale, form).await
 }
 
@@ -87,29 +83,30 @@ pub async fn events(
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
     let (id, shop) = (sale_in(&request).await?.id, site.shop.clone());
-    site.live.watch(format!("admin {id}"), PACE, async move || {
-        let sale = shop.sale(&id).await?;
-        let stats = shop.stats(&sale).await?;
-        Ok(render(&News { sale, stats }))
-    })
+    site.live
+        .watch(format!("admin {id}"), INTERVAL, async move || {
+            let sale = shop.sale(&id).await?;
+            let stats = shop.stats(&sale).await?;
+            Ok(render(&LiveParts { sale, stats }))
+        })
 }
 
-/// The form holds the new total, not an addition, so sending it twice does no harm.
+/// The form has the new total, not an addition, so sending it twice does no harm.
 pub async fn restock(
     _: Operator,
     site: Data<Site>,
     visitor: Visitor,
     request: HttpRequest,
-    Form(mut form): Form<Typed>,
+    Form(mut form): Form<FormState>,
 ) -> Result<HttpResponse, Problem> {
     let sale = sale_in(&request).await?;
     let change = SaleChange {
         stock: form.required("stock", whole),
         ..SaleChange::default()
     };
-    if form.is_right() {
+    if form.is_valid() {
         match site.shop.change_sale(&sale.id, &change).await {
-            Ok(sale) => return Ok(see(&page_of(&sale))),
+            Ok(sale) => return Ok(redirect(&page_of(&sale))),
             Err(problem) => form.refused(problem),
         }
     }
@@ -129,10 +126,10 @@ pub async fn end(
         };
         site.shop.change_sale(&sale.id, &change).await?;
     }
-    Ok(see(&page_of(&sale)))
+    Ok(redirect(&page_of(&sale)))
 }
 
-/// A page of its own, because it reads every order.
+/// The audit has a page of its own, because it reads every order.
 pub async fn audit(
     _: Operator,
     site: Data<Site>,
@@ -141,7 +138,7 @@ pub async fn audit(
 ) -> Result<HttpResponse, Problem> {
     let (zone, sale) = (Zone::of(&request), sale_in(&request).await?);
     let audit = site.shop.audit(&sale.id).await?;
-    Ok(html(&Books {
+    Ok(html(&AuditPage {
         visitor,
         zone,
         sale,

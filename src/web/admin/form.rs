@@ -9,17 +9,17 @@ use crate::domain::{BadRequest, Invalid, Problem};
 
 #[derive(Default, Deserialize)]
 #[serde(transparent)]
-pub struct Typed {
+pub struct FormState {
     values: HashMap<String, String>,
     /// By field, worded to follow its label.
     #[serde(skip)]
     mistakes: HashMap<String, Invalid>,
-    /// A refusal that no field is to blame for.
+    /// A refusal that no field is to add_mistake for.
     #[serde(skip)]
-    pub trouble: Option<Problem>,
+    pub problem: Option<Problem>,
 }
 
-impl Typed {
+impl FormState {
     pub fn with<const N: usize>(values: [(&str, String); N]) -> Self {
         Self {
             values: HashMap::from(values.map(|(name, value)| (name.into(), value))),
@@ -42,7 +42,9 @@ impl Typed {
         parse: impl FnOnce(&str) -> Result<T, Invalid>,
     ) -> Option<T> {
         let text = Some(self.value(name).trim()).filter(|text| !text.is_empty())?;
-        parse(text).map_err(|cause| self.blame(name, cause)).ok()
+        parse(text)
+            .map_err(|cause| self.add_mistake(name, cause))
+            .ok()
     }
 
     pub fn required<T>(
@@ -51,38 +53,38 @@ impl Typed {
         parse: impl FnOnce(&str) -> Result<T, Invalid>,
     ) -> Option<T> {
         if self.value(name).trim().is_empty() {
-            self.blame(name, Invalid::Blank);
+            self.add_mistake(name, Invalid::Blank);
         }
         self.optional(name, parse)
     }
 
-    fn blame(&mut self, name: &str, cause: Invalid) {
+    fn add_mistake(&mut self, name: &str, cause: Invalid) {
         self.mistakes.insert(name.into(), cause);
     }
 
-    pub fn is_right(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         self.mistakes.is_empty()
     }
 
     /// Puts the shop's refusal beside the field that caused it.
     pub fn refused(&mut self, problem: Problem) {
         match problem {
-            Problem::SaleExists => self.blame("id", Invalid::IdTaken),
-            Problem::StockBelowSold => self.blame("stock", Invalid::BelowSold),
+            Problem::SaleExists => self.add_mistake("id", Invalid::IdTaken),
+            Problem::StockBelowSold => self.add_mistake("stock", Invalid::BelowSold),
             Problem::InvalidRequest(BadRequest::Field { name, cause })
                 if self.values.contains_key(&name) =>
             {
-                self.blame(&name, cause)
+                self.add_mistake(&name, cause)
             }
-            problem => self.trouble = Some(problem),
+            problem => self.problem = Some(problem),
         }
     }
 
-    /// Of the page that shows the form.
+    /// The status of the page that shows the form.
     pub fn status(&self) -> StatusCode {
-        match &self.trouble {
+        match &self.problem {
             Some(problem) => problem.status_code(),
-            None if self.is_right() => StatusCode::OK,
+            None if self.is_valid() => StatusCode::OK,
             None => StatusCode::UNPROCESSABLE_ENTITY,
         }
     }

@@ -12,7 +12,7 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use super::{
     Zone,
     figures::{price, whole},
-    form::Typed,
+    form::FormState,
     page_of, sale_in,
 };
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
         Site, assets,
         caller::Operator,
         input::{Form, Query},
-        page::{Visitor, html, html_with, see},
+        page::{Visitor, html, html_with, redirect},
         pages::{
             Paging,
             words::{self, SaleWords},
@@ -40,19 +40,19 @@ struct List {
 
 #[derive(Template)]
 #[template(path = "admin/new.html")]
-struct Creator {
+struct NewSalePage {
     visitor: Visitor,
     zone: Zone,
-    form: Typed,
+    form: FormState,
 }
 
 #[derive(Template)]
 #[template(path = "admin/edit.html")]
-struct Editor {
+struct EditSalePage {
     visitor: Visitor,
     zone: Zone,
     sale: Sale,
-    form: Typed,
+    form: FormState,
 }
 
 pub async fn list(
@@ -73,13 +73,13 @@ pub async fn list(
 
 pub async fn blank(_: Operator, visitor: Visitor, request: HttpRequest) -> HttpResponse {
     let zone = Zone::of(&request);
-    let form = Typed::with([
+    let form = FormState::with([
         ("picture", "box".into()),
         ("per_buyer_limit", "1".into()),
         ("hold_seconds", HoldSeconds::default().to_string()),
         ("strategy", Strategy::default().to_string()),
     ]);
-    html(&Creator {
+    html(&NewSalePage {
         visitor,
         zone,
         form,
@@ -91,18 +91,18 @@ pub async fn create(
     site: Data<Site>,
     visitor: Visitor,
     request: HttpRequest,
-    Form(mut form): Form<Typed>,
+    Form(mut form): Form<FormState>,
 ) -> HttpResponse {
     let zone = zone_of(&form, &request);
     if let Some(sale) = new_sale(&mut form, &zone) {
         match site.shop.create_sale(&sale).await {
-            Ok(sale) => return see(&page_of(&sale)),
+            Ok(sale) => return redirect(&page_of(&sale)),
             Err(problem) => form.refused(problem),
         }
     }
     html_with(
         form.status(),
-        &Creator {
+        &NewSalePage {
             visitor,
             zone,
             form,
@@ -111,13 +111,13 @@ pub async fn create(
 }
 
 /// The zone that the form showed, even if another has been chosen since.
-fn zone_of(form: &Typed, request: &HttpRequest) -> Zone {
+fn zone_of(form: &FormState, request: &HttpRequest) -> Zone {
     let shown = form.value("zone").parse();
     shown.unwrap_or_else(|_| Zone::of(request))
 }
 
 /// Reads every field before it gives up, so that all the mistakes are shown together.
-fn new_sale(form: &mut Typed, zone: &Zone) -> Option<NewSale> {
+fn new_sale(form: &mut FormState, zone: &Zone) -> Option<NewSale> {
     let name = form.required("name", Name::from_str);
     let stock = form.required("stock", whole);
     let id = form.optional("id", str::parse);
@@ -129,7 +129,7 @@ fn new_sale(form: &mut Typed, zone: &Zone) -> Option<NewSale> {
     let hold_seconds = form.optional("hold_seconds", whole).unwrap_or_default();
     let starts_at = form.optional("starts_at", |text| zone.read(text));
     let ends_at = form.optional("ends_at", |text| zone.read(text));
-    let name = name.filter(|_| form.is_right())?;
+    let name = name.filter(|_| form.is_valid())?;
     Some(NewSale {
         id: id.unwrap_or_else(|| id_for(&name)),
         price_cents,
@@ -144,7 +144,7 @@ fn new_sale(form: &mut Typed, zone: &Zone) -> Option<NewSale> {
     })
 }
 
-/// The same for the same name, so that a form sent twice makes one sale.
+/// The same name always gives the same id, so that a form sent twice makes one sale.
 fn id_for(name: &Name) -> SaleId {
     let plain = String::from_iter(name.as_str().nfkd().filter(|c| !is_combining_mark(*c)));
     let words = plain.split(|c: char| !c.is_alphanumeric());
@@ -164,14 +164,14 @@ pub async fn editor(
     let (zone, sale) = (Zone::of(&request), sale_in(&request).await?);
     let start = zone.field(sale.starts_at);
     let end = sale.ends_at.map(|end| zone.field(end)).unwrap_or_default();
-    let form = Typed::with([
+    let form = FormState::with([
         ("name", sale.name.to_string()),
         ("starts_at_was", start.clone()),
         ("starts_at", start),
         ("ends_at_was", end.clone()),
         ("ends_at", end),
     ]);
-    Ok(html(&Editor {
+    Ok(html(&EditSalePage {
         visitor,
         zone,
         sale,
@@ -184,7 +184,7 @@ pub async fn edit(
     site: Data<Site>,
     visitor: Visitor,
     request: HttpRequest,
-    Form(mut form): Form<Typed>,
+    Form(mut form): Form<FormState>,
 ) -> Result<HttpResponse, Problem> {
     let (zone, sale) = (zone_of(&form, &request), sale_in(&request).await?);
     // A time that was not touched is not sent: it would lose its seconds, or reopen a sale that
@@ -200,15 +200,15 @@ pub async fn edit(
         ends_at: new_end.then(|| form.optional("ends_at", time)),
         ..SaleChange::default()
     };
-    if form.is_right() {
+    if form.is_valid() {
         match site.shop.change_sale(&sale.id, &change).await {
-            Ok(sale) => return Ok(see(&page_of(&sale))),
+            Ok(sale) => return Ok(redirect(&page_of(&sale))),
             Err(problem) => form.refused(problem),
         }
     }
     Ok(html_with(
         form.status(),
-        &Editor {
+        &EditSalePage {
             visitor,
             zone,
             sale,

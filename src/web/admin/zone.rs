@@ -12,13 +12,13 @@ use jiff::{
 };
 use unicode_normalization::UnicodeNormalization;
 
-use super::form::Typed;
+use super::form::FormState;
 use crate::{
     domain::{Invalid, Time},
     web::{
         caller::Operator,
         input::Form,
-        page::{Visitor, html, html_with, see, set_cookie},
+        page::{Visitor, html, html_with, redirect, set_cookie},
     },
 };
 
@@ -46,7 +46,7 @@ impl Zone {
         self.format(*time, "%-d %b %Y, %H:%M:%S")
     }
 
-    /// As a `datetime-local` field holds it.
+    /// In the format of a `datetime-local` field.
     pub fn field(&self, time: Time) -> String {
         self.format(time, "%Y-%m-%dT%H:%M")
     }
@@ -132,12 +132,12 @@ impl fmt::Display for Zone {
 struct Page {
     visitor: Visitor,
     zone: Zone,
-    form: Typed,
+    form: FormState,
 }
 
 pub async fn show(_: Operator, visitor: Visitor, request: HttpRequest) -> HttpResponse {
     let zone = Zone::of(&request);
-    let form = Typed::with([("zone", zone.to_string())]);
+    let form = FormState::with([("zone", zone.to_string())]);
     html(&Page {
         visitor,
         zone,
@@ -149,7 +149,7 @@ pub async fn choose(
     _: Operator,
     visitor: Visitor,
     request: HttpRequest,
-    Form(mut form): Form<Typed>,
+    Form(mut form): Form<FormState>,
 ) -> HttpResponse {
     let Some(zone) = form.required("zone", Zone::from_str) else {
         let zone = Zone::of(&request);
@@ -163,7 +163,7 @@ pub async fn choose(
         );
     };
     let cookie = Cookie::build(COOKIE, zone.to_string()).path("/admin");
-    let mut response = see("/admin");
+    let mut response = redirect("/admin");
     set_cookie(&request, &mut response, cookie.permanent().finish());
     response
 }

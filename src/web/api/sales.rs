@@ -85,7 +85,7 @@ pub async fn delete(
 /// Check a sale's orders against its stock and its counter in Redis.
 #[utoipa::path(
     get, path = "/api/sales/{id}/audit", params(("id" = Slug, Path)), security(("operator" = [])),
-    responses((status = OK, description = "The books and the verdict", body = Audit)),
+    responses((status = OK, description = "The counts and the verdict", body = Audit)),
 )]
 pub async fn audit(
     site: Data<Site>,

@@ -58,17 +58,17 @@ impl ChunkedBody {
     }
 
     pub fn keep_until_sent(self, response: HttpResponse) -> HttpResponse {
-        response.map_body(|_, body| BoxBody::new(Keeping { body, _kept: self }))
+        response.map_body(|_, body| BoxBody::new(WithRequestBody { body, _kept: self }))
     }
 }
 
 /// A response's body that owns the request's.
-struct Keeping {
+struct WithRequestBody {
     body: BoxBody,
     _kept: ChunkedBody,
 }
 
-impl MessageBody for Keeping {
+impl MessageBody for WithRequestBody {
     type Error = <BoxBody as MessageBody>::Error;
 
     fn size(&self) -> BodySize {

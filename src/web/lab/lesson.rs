@@ -1,13 +1,13 @@
-//! The lesson screen. A link shows a place and changes nothing; a button moves on from one.
+//! The lesson screen. A link shows a schedule and changes nothing. A button makes a move.
 
 use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
 
 use super::{
     field,
-    place::{Fields, Place},
-    progress::Progress,
-    stage::Stage,
+    play_view::PlayView,
+    playback::{Playback, PlaybackFields},
+    solved::SolvedLessons,
 };
 use crate::{
     domain::{Missing, Problem, words},
@@ -25,8 +25,8 @@ struct Page<'a> {
     visitor: Visitor,
     is_teacher: bool,
     lesson: &'static Lesson,
-    place: &'a Place,
-    stage: &'a Stage,
+    playback: &'a Playback,
+    view: &'a PlayView,
     /// Once the learner has asked for the search.
     findings: Option<&'a Findings>,
 }
@@ -51,11 +51,11 @@ pub async fn show(
     lab: Data<Lab>,
     visitor: Visitor,
     request: HttpRequest,
-    Query(fields): Query<Fields>,
+    Query(fields): Query<PlaybackFields>,
 ) -> Result<HttpResponse, Problem> {
-    let place = Place::read(named(&request)?, &fields)?;
-    let stage = Stage::play(&lab, &place.at).await?;
-    Ok(screen(&request, visitor, &place, &stage, None))
+    let playback = Playback::read(named(&request)?, &fields)?;
+    let view = PlayView::play(&lab, &playback.at).await?;
+    Ok(screen(&request, visitor, &playback, &view, None))
 }
 
 /// It answers with the screen itself, because a redirect would play the schedule a second time.
@@ -63,43 +63,48 @@ pub async fn act(
     lab: Data<Lab>,
     visitor: Visitor,
     request: HttpRequest,
-    Form(fields): Form<Fields>,
+    Form(fields): Form<PlaybackFields>,
 ) -> Result<HttpResponse, Problem> {
-    Site::of(&request).credentials.admit(&visitor.guest)?;
+    Site::of(&request).credentials.check_quota(&visitor.guest)?;
     let lesson = named(&request)?;
-    let mut place = Place::read(lesson, &fields)?;
+    let mut playback = Playback::read(lesson, &fields)?;
     let (mut findings, mut by_hand) = (None, false);
     match fields.press.as_str() {
-        "undo" => place.take_back(1),
-        "rewind" => place.take_back(usize::MAX),
-        "next" => place.next().into_iter().for_each(|next| place.make(next)),
+        "undo" => playback.undo(1),
+        "rewind" => playback.undo(usize::MAX),
+        "next" => playback
+            .next()
+            .into_iter()
+            .for_each(|next| playback.make(next)),
         "search" => {
-            let found = findings.insert(lab.search(lesson, place.at.side).await?);
+            let found = findings.insert(lab.search(lesson, playback.at.side).await?);
             if let Some(shortest) = &found.shortest {
-                place.cue(shortest.clone());
+                playback.restart_with(shortest.clone());
             }
         }
         "replay" => {
-            let schedule = place.at.schedule.clone();
+            let schedule = playback.at.schedule.clone();
             let replay = lab.play(lesson, Side::Fixed, schedule, Reading::Adapted);
-            place.cue(replay.await?.schedule());
-            place.at.side = Side::Fixed;
+            playback.restart_with(replay.await?.schedule());
+            playback.at.side = Side::Fixed;
         }
         other => {
-            place.make(field("press", other)?);
+            playback.make(field("press", other)?);
             by_hand = true;
         }
     }
-    let stage = Stage::play(&lab, &place.at).await?;
+    let view = PlayView::play(&lab, &playback.at).await?;
 
-    // Watching the search's schedule solves nothing.
-    let solved = by_hand && place.at.side == Side::Broken && stage.outcome.violation.is_some();
-    lab.class().note(&visitor.guest, &place.at, solved).await?;
-    let mut response = screen(&request, visitor, &place, &stage, findings);
+    // A lesson counts as solved only if the learner makes the breaking move, not the search.
+    let solved = by_hand && playback.at.side == Side::Broken && view.outcome.violation.is_some();
+    lab.class()
+        .note(&visitor.guest, &playback.at, solved)
+        .await?;
+    let mut response = screen(&request, visitor, &playback, &view, findings);
     if solved {
-        let mut progress = Progress::of(&request);
-        progress.add(lesson);
-        progress.save(&request, &mut response);
+        let mut lessons = SolvedLessons::of(&request);
+        lessons.add(lesson);
+        lessons.save(&request, &mut response);
     }
     Ok(response)
 }
@@ -107,16 +112,16 @@ pub async fn act(
 fn screen(
     request: &HttpRequest,
     visitor: Visitor,
-    place: &Place,
-    stage: &Stage,
+    playback: &Playback,
+    view: &PlayView,
     findings: Option<&Findings>,
 ) -> HttpResponse {
     html(&Page {
         visitor,
         is_teacher: Site::of(request).credentials.is_signed_in(request),
-        lesson: place.at.lesson,
-        place,
-        stage,
+        lesson: playback.at.lesson,
+        playback,
+        view,
         findings,
     })
 }

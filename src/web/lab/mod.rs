@@ -1,11 +1,11 @@
-//! The workshop in a browser: the lessons, a learner's seat in the class, and the projector.
+//! The workshop in a browser: the lessons, a learner's page in the class, and the projector.
 
+mod learner;
 mod lesson;
-mod place;
-mod progress;
+mod play_view;
+mod playback;
 mod projector;
-mod seat;
-mod stage;
+mod solved;
 
 use std::str::FromStr;
 
@@ -21,11 +21,11 @@ pub fn routes(config: &mut ServiceConfig, lab: Option<&Lab>) {
     let Some(lab) = lab else { return };
     config
         .app_data(Data::new(lab.clone()))
-        .service(resource("/join").get(seat::show).post(seat::join))
-        .service(resource("/join/tap").post(seat::tap))
-        .service(resource("/join/events").get(seat::events))
-        .service(resource("/lab").get(progress::list))
-        .service(resource("/lab/forget").post(progress::forget))
+        .service(resource("/join").get(learner::show).post(learner::join))
+        .service(resource("/join/tap").post(learner::tap))
+        .service(resource("/join/events").get(learner::events))
+        .service(resource("/lab").get(solved::list))
+        .service(resource("/lab/forget").post(solved::forget))
         .service(
             resource("/lab/projector")
                 .get(projector::show)

@@ -5,7 +5,7 @@ use askama::Template;
 use qrcode::{QrCode, render::svg};
 use serde::Deserialize;
 
-use super::{field, place::link};
+use super::{field, playback::link};
 use crate::{
     domain::{BadRequest, Problem, Strategy, words},
     lab::{LESSONS, Lab, Learner, Lesson, Rush, StartingGate},
@@ -13,8 +13,8 @@ use crate::{
         Site,
         caller::Operator,
         input::Form,
-        live::Pace,
-        page::{Visitor, html, render, see},
+        live::USUAL_INTERVAL,
+        page::{Visitor, html, redirect, render},
     },
 };
 
@@ -26,13 +26,13 @@ const USUAL_STOCK: i64 = 3;
 struct Page {
     visitor: Visitor,
     address: String,
-    room: Room,
+    class: ClassView,
 }
 
 /// The parts of the page that change.
 #[derive(Template)]
-#[template(path = "lab/room.html")]
-struct Room {
+#[template(path = "lab/class.html")]
+struct ClassView {
     learners: Vec<Learner>,
     gate: StartingGate,
 }
@@ -45,7 +45,7 @@ impl Page {
     }
 }
 
-impl Room {
+impl ClassView {
     async fn read(lab: &Lab) -> Result<Self, Problem> {
         let mut class = lab.class();
         Ok(Self {
@@ -85,7 +85,7 @@ pub async fn show(
     Ok(html(&Page {
         visitor,
         address: join_address(&request),
-        room: Room::read(&lab).await?,
+        class: ClassView::read(&lab).await?,
     }))
 }
 
@@ -102,8 +102,9 @@ pub async fn events(
     site: Data<Site>,
     lab: Data<Lab>,
 ) -> Result<HttpResponse, Problem> {
-    let look = async move || Ok(render(&Room::read(&lab).await?));
-    site.live.watch("projector".into(), Pace::USUAL, look)
+    let read_state = async move || Ok(render(&ClassView::read(&lab).await?));
+    site.live
+        .watch("projector".into(), USUAL_INTERVAL, read_state)
 }
 
 #[derive(Deserialize)]
@@ -132,5 +133,5 @@ pub async fn act(
         Press::Remove { guest } => class.remove(&guest).await?,
         Press::Dismiss => class.dismiss().await?,
     }
-    Ok(see("/lab/projector"))
+    Ok(redirect("/lab/projector"))
 }

@@ -12,17 +12,17 @@ use crate::{
     web::{
         Site, id,
         input::Form,
-        page::{Visitor, html, html_with, see},
+        page::{Visitor, html, html_with, redirect},
     },
 };
 
 /// An order, with what it is for.
-struct Ticket {
+struct OrderAndSale {
     order: Order,
     sale: Sale,
 }
 
-impl Ticket {
+impl OrderAndSale {
     async fn of(site: &Site, order: Order) -> Result<Self, Problem> {
         let sale = site.shop.sale(&order.sale_id).await?;
         Ok(Self { order, sale })
@@ -39,38 +39,38 @@ impl Ticket {
 
 #[derive(Template)]
 #[template(path = "shop/order.html")]
-struct One {
+struct OneOrder {
     visitor: Visitor,
-    ticket: Ticket,
+    item: OrderAndSale,
     refusal: Option<&'static str>,
 }
 
 #[derive(Template)]
 #[template(path = "shop/orders.html")]
-struct All {
+struct MyOrders {
     visitor: Visitor,
-    tickets: Vec<Ticket>,
+    items: Vec<OrderAndSale>,
     public_name: String,
     typed: String,
     mistake: Option<Invalid>,
 }
 
-impl One {
+impl OneOrder {
     async fn read(site: &Site, visitor: Visitor, request: &HttpRequest) -> Result<Self, Problem> {
         let order = site
             .shop
             .order(id(request, Missing::Order)?, Some(&visitor.guest))
             .await?;
-        let ticket = Ticket::of(site, order).await?;
+        let item = OrderAndSale::of(site, order).await?;
         Ok(Self {
             visitor,
-            ticket,
+            item,
             refusal: None,
         })
     }
 }
 
-impl All {
+impl MyOrders {
     async fn read(site: &Site, visitor: Visitor) -> Result<Self, Problem> {
         let orders = site
             .shop
@@ -78,7 +78,12 @@ impl All {
             .await?;
         let nickname = site.shop.nickname(&visitor.guest).await?;
         Ok(Self {
-            tickets: try_join_all(orders.into_iter().map(|order| Ticket::of(site, order))).await?,
+            items: try_join_all(
+                orders
+                    .into_iter()
+                    .map(|order| OrderAndSale::of(site, order)),
+            )
+            .await?,
             public_name: public_name(&visitor.guest, nickname.as_ref()),
             typed: nickname.map(|it| it.to_string()).unwrap_or_default(),
             mistake: None,
@@ -92,11 +97,11 @@ pub async fn show(
     visitor: Visitor,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
-    Ok(html(&One::read(&site, visitor, &request).await?))
+    Ok(html(&OneOrder::read(&site, visitor, &request).await?))
 }
 
 pub async fn list(site: Data<Site>, visitor: Visitor) -> Result<HttpResponse, Problem> {
-    Ok(html(&All::read(&site, visitor).await?))
+    Ok(html(&MyOrders::read(&site, visitor).await?))
 }
 
 /// Pays or cancels.
@@ -105,14 +110,14 @@ pub async fn close(
     visitor: Visitor,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
-    visitor.admit(&site)?;
+    visitor.check_quota(&site)?;
     let (order, guest) = (id(&request, Missing::Order)?, Some(&visitor.guest));
     let closed = match &request.match_info()["action"] {
         "pay" => site.shop.pay(order, guest).await,
         _ => site.shop.cancel(order, guest).await,
     };
     let Err(problem) = closed else {
-        return Ok(see(&format!("/orders/{order}")));
+        return Ok(redirect(&format!("/orders/{order}")));
     };
     let refusal = Some(match problem {
         Problem::OrderClosed(Status::Paid) => {
@@ -124,24 +129,24 @@ pub async fn close(
         Problem::OrderClosed(_) => "Too late: the hold had already run out.",
         _ => return Err(problem),
     });
-    let page = One {
+    let page = OneOrder {
         refusal,
-        ..One::read(&site, visitor, &request).await?
+        ..OneOrder::read(&site, visitor, &request).await?
     };
     Ok(html_with(problem.status_code(), &page))
 }
 
 #[derive(Deserialize)]
-pub struct Renaming {
+pub struct NicknameForm {
     nickname: String,
 }
 
 pub async fn rename(
     site: Data<Site>,
     visitor: Visitor,
-    form: Form<Renaming>,
+    form: Form<NicknameForm>,
 ) -> Result<HttpResponse, Problem> {
-    visitor.admit(&site)?;
+    visitor.check_quota(&site)?;
     let typed = form.0.nickname;
     let nickname = (!typed.trim().is_empty()).then(|| typed.parse::<Nickname>());
     match nickname.transpose() {
@@ -149,13 +154,13 @@ pub async fn rename(
             site.shop
                 .set_nickname(&visitor.guest, nickname.as_ref())
                 .await?;
-            Ok(see("/orders"))
+            Ok(redirect("/orders"))
         }
         Err(mistake) => {
-            let page = All {
+            let page = MyOrders {
                 typed,
                 mistake: Some(mistake),
-                ..All::read(&site, visitor).await?
+                ..MyOrders::read(&site, visitor).await?
             };
             Ok(html_with(StatusCode::UNPROCESSABLE_ENTITY, &page))
         }

@@ -9,15 +9,14 @@ use crate::{
     domain::{Missing, Problem},
     web::{
         Site, id,
-        live::Pace,
-        page::{Visitor, render, see, wants_json},
+        page::{Visitor, redirect, render, wants_json},
         rush::{Board, FRAME, Rushes},
     },
 };
 
 #[derive(Template)]
 #[template(path = "shop/board.html")]
-struct News<'a> {
+struct LiveParts<'a> {
     board: &'a Board,
 }
 
@@ -33,11 +32,11 @@ pub async fn start(
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
     let rushes = rushes(&site)?;
-    visitor.admit(&site)?;
+    visitor.check_quota(&site)?;
     let page = format!("/rush/{}", rushes.start_or_join().await?);
     Ok(match wants_json(&request) {
         true => HttpResponse::Ok().json(json!({"events": format!("{page}/events")})),
-        false => see(&page),
+        false => redirect(&page),
     })
 }
 
@@ -53,12 +52,8 @@ pub async fn show(
 
 pub async fn events(site: Data<Site>, request: HttpRequest) -> Result<HttpResponse, Problem> {
     let (rushes, id) = (rushes(&site)?.clone(), id(&request, Missing::Rush)?);
-    let pace = Pace {
-        every: FRAME,
-        ..Pace::USUAL
-    };
-    site.live.watch(format!("rush {id}"), pace, async move || {
+    site.live.watch(format!("rush {id}"), FRAME, async move || {
         let board = &rushes.board(id).await?;
-        Ok(render(&News { board }))
+        Ok(render(&LiveParts { board }))
     })
 }

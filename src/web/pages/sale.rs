@@ -14,8 +14,8 @@ use crate::{
     web::{
         Site, id,
         input::Form,
-        live::Pace,
-        page::{Visitor, html, html_with, render, see},
+        live::USUAL_INTERVAL,
+        page::{Visitor, html, html_with, redirect, render},
     },
 };
 
@@ -31,8 +31,8 @@ struct Page<'a> {
 
 /// The parts of the page that change.
 #[derive(Template)]
-#[template(path = "shop/sale_news.html")]
-struct News<'a> {
+#[template(path = "shop/sale_live.html")]
+struct LiveParts<'a> {
     sale: &'a Sale,
     latest: &'a [(String, Order)],
 }
@@ -41,7 +41,7 @@ struct News<'a> {
 #[serde(default)]
 pub struct OrderForm {
     quantity: String,
-    /// Made when the page is, so that any number of clicks on it are one order.
+    /// Each view of the page gets a new key, so any number of clicks on that view make one order.
     key: Uuid,
 }
 
@@ -71,7 +71,7 @@ impl<'a> Page<'a> {
         }
     }
 
-    fn blames_the_quantity(&self) -> bool {
+    fn is_quantity_wrong(&self) -> bool {
         matches!(
             self.refused,
             Some(Problem::InvalidRequest(_) | Problem::NotEnoughStock)
@@ -109,7 +109,7 @@ pub async fn show(
 
 /// A refusal is shown at the form's address, which people may then reload or share.
 pub async fn back(request: HttpRequest) -> Result<HttpResponse, Problem> {
-    Ok(see(&format!(
+    Ok(redirect(&format!(
         "/sales/{}",
         id::<SaleId>(&request, Missing::Sale)?
     )))
@@ -119,9 +119,9 @@ pub async fn events(site: Data<Site>, request: HttpRequest) -> Result<HttpRespon
     let id = site.shop.sale(&id(&request, Missing::Sale)?).await?.id;
     site.live
         .clone()
-        .watch(format!("sale {id}"), Pace::USUAL, async move || {
+        .watch(format!("sale {id}"), USUAL_INTERVAL, async move || {
             let SaleView { sale, latest } = &*site.storefront.view(&id).await?;
-            Ok(render(&News { sale, latest }))
+            Ok(render(&LiveParts { sale, latest }))
         })
 }
 
@@ -134,11 +134,11 @@ pub async fn buy(
     let sale = id(&request, Missing::Sale)?;
     let problem = match order(&site, &visitor, &sale, &form).await {
         Ok(Bought::New(order) | Bought::Earlier(order)) => {
-            return Ok(see(&format!("/orders/{}", order.id)));
+            return Ok(redirect(&format!("/orders/{}", order.id)));
         }
         Err(problem) => problem,
     };
-    // Otherwise the key stays: after an unknown outcome, it is what makes the next try safe.
+    // In every other case the key is kept, so that a try after an unknown outcome is safe.
     if problem == Problem::KeyReused {
         form.key = Uuid::new_v4();
     }
@@ -159,7 +159,7 @@ async fn order(
     sale: &SaleId,
     form: &OrderForm,
 ) -> Result<Bought, Problem> {
-    visitor.admit(site)?;
+    visitor.check_quota(site)?;
     let mistake = |cause: Invalid| cause.in_field("quantity");
     let purchase = Purchase {
         buyer: visitor.guest.clone(),

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use crate::web::{
     Site,
     input::{Form, Query},
-    page::{SignIn, Visitor, html, html_with, see, set_cookie},
+    page::{SignIn, Visitor, html, html_with, redirect, set_cookie},
 };
 
 #[derive(Deserialize)]
-pub struct Attempt {
+pub struct SignInFields {
     token: Option<String>,
     /// The page to go on to.
     next: Option<String>,
@@ -19,23 +19,23 @@ pub struct Attempt {
 pub async fn by_link(
     request: HttpRequest,
     visitor: Visitor,
-    Query(attempt): Query<Attempt>,
+    Query(fields): Query<SignInFields>,
 ) -> HttpResponse {
-    sign_in(&request, visitor, attempt)
+    sign_in(&request, visitor, fields)
 }
 
 pub async fn by_form(
     request: HttpRequest,
     visitor: Visitor,
-    Form(attempt): Form<Attempt>,
+    Form(fields): Form<SignInFields>,
 ) -> HttpResponse {
-    sign_in(&request, visitor, attempt)
+    sign_in(&request, visitor, fields)
 }
 
-fn sign_in(request: &HttpRequest, visitor: Visitor, attempt: Attempt) -> HttpResponse {
+fn sign_in(request: &HttpRequest, visitor: Visitor, fields: SignInFields) -> HttpResponse {
     let credentials = &Site::of(request).credentials;
-    let next = attempt.next.filter(|path| is_our_page(path));
-    let Some(token) = attempt.token else {
+    let next = fields.next.filter(|path| is_our_page(path));
+    let Some(token) = fields.token else {
         return html(&SignIn {
             visitor,
             refused: false,
@@ -53,7 +53,7 @@ fn sign_in(request: &HttpRequest, visitor: Visitor, attempt: Attempt) -> HttpRes
         );
     }
     // The redirect also takes the token out of the address bar, which may be on a projector.
-    let mut response = see(next.as_deref().unwrap_or("/admin"));
+    let mut response = redirect(next.as_deref().unwrap_or("/admin"));
     set_cookie(request, &mut response, credentials.operator_cookie());
     response
 }
@@ -66,7 +66,7 @@ fn is_our_page(path: &str) -> bool {
 }
 
 pub async fn sign_out(site: Data<Site>, request: HttpRequest) -> HttpResponse {
-    let (mut response, mut cookie) = (see("/"), site.credentials.operator_cookie());
+    let (mut response, mut cookie) = (redirect("/"), site.credentials.operator_cookie());
     cookie.make_removal();
     set_cookie(&request, &mut response, cookie);
     response

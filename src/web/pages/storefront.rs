@@ -10,7 +10,7 @@ use crate::{
     web::{
         Site,
         input::Query,
-        live::Pace,
+        live::USUAL_INTERVAL,
         page::{Visitor, html, render},
         rush::{BUYERS, Board, STOCK},
     },
@@ -21,7 +21,7 @@ use crate::{
 struct Home<'a> {
     visitor: Visitor,
     sales: &'a [Sale],
-    /// The rush's, if the lab is on.
+    /// The board of the rush, if the lab is on.
     board: Option<Board>,
     servers: usize,
 }
@@ -33,14 +33,14 @@ impl Home<'_> {
 }
 
 #[derive(Template)]
-#[template(path = "shop/shelf.html")]
-struct Shelf<'a> {
+#[template(path = "shop/featured.html")]
+struct FeaturedSales<'a> {
     sales: &'a [Sale],
 }
 
 #[derive(Template)]
 #[template(path = "shop/all.html")]
-struct All {
+struct AllSales {
     visitor: Visitor,
     sales: Vec<Sale>,
     older: Option<SaleId>,
@@ -67,9 +67,9 @@ pub async fn home_with(
 pub async fn events(site: Data<Site>) -> Result<HttpResponse, Problem> {
     site.live
         .clone()
-        .watch("storefront".into(), Pace::USUAL, async move || {
+        .watch("storefront".into(), USUAL_INTERVAL, async move || {
             let sales = &site.storefront.featured().await?;
-            Ok(render(&Shelf { sales }))
+            Ok(render(&FeaturedSales { sales }))
         })
 }
 
@@ -96,7 +96,7 @@ pub async fn all(
     Query(paging): Query<Paging>,
 ) -> Result<HttpResponse, Problem> {
     let (sales, older) = paging.sales(&site).await?;
-    Ok(html(&All {
+    Ok(html(&AllSales {
         visitor,
         sales,
         older,

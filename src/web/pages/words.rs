@@ -16,7 +16,7 @@ pub fn money(cents: i64) -> String {
 }
 
 /// Rounded down, so that a buyer never counts on time that is not there.
-pub fn span(seconds: i64) -> String {
+pub fn time_span(seconds: i64) -> String {
     match seconds {
         ..120 => count(seconds, "second"),
         120..7_200 => count(seconds / 60, "minute"),
@@ -25,7 +25,7 @@ pub fn span(seconds: i64) -> String {
     }
 }
 
-/// Coarse, so that the text of an event seldom changes. A script counts the seconds.
+/// It is coarse, so that the text of an event seldom changes. A script shows the seconds.
 pub fn relative(moment: impl Borrow<Time>, now: impl Borrow<Time>) -> String {
     match moment
         .borrow()
@@ -33,11 +33,11 @@ pub fn relative(moment: impl Borrow<Time>, now: impl Borrow<Time>) -> String {
         .duration_since(now.borrow().get())
         .as_secs()
     {
-        later @ 120.. => format!("in {}", span(later)),
+        later @ 120.. => format!("in {}", time_span(later)),
         60.. => "in under two minutes".into(),
         1.. => "in under a minute".into(),
         -119.. => "just now".into(),
-        earlier => format!("{} ago", span(-earlier)),
+        earlier => format!("{} ago", time_span(-earlier)),
     }
 }
 
@@ -88,7 +88,7 @@ impl SaleWords for Sale {
     }
 }
 
-/// A hold is over when its time is, a moment before the sweeper marks it.
+/// Shows a hold as expired as soon as its time is up. The sweeper marks it a moment later.
 pub fn status(order: &Order, sale: &Sale) -> Status {
     match order.status {
         Status::Reserved if order.expires_at <= sale.now => Status::Expired,

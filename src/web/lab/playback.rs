@@ -9,16 +9,16 @@ use crate::{
     lab::{Lesson, Move, Position, Schedule},
 };
 
-pub struct Place {
+pub struct Playback {
     pub at: Position,
     /// The moves that Next will make: those undone, or those of a schedule that is being shown.
     pub ahead: Schedule,
 }
 
-/// A place as a link or a form spells it.
+/// The same as text, in a link or a form.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Fields {
+pub struct PlaybackFields {
     side: String,
     schedule: String,
     ahead: String,
@@ -26,8 +26,8 @@ pub struct Fields {
     pub press: String,
 }
 
-impl Place {
-    pub fn read(lesson: &'static Lesson, fields: &Fields) -> Result<Self, Problem> {
+impl Playback {
+    pub fn read(lesson: &'static Lesson, fields: &PlaybackFields) -> Result<Self, Problem> {
         let at = Position {
             lesson,
             side: field("side", &fields.side)?,
@@ -41,7 +41,7 @@ impl Place {
         self.ahead.moves().first().copied()
     }
 
-    /// Any move but the one ahead starts a new future.
+    /// Any other move than the next one discards the moves that are ahead.
     pub fn make(&mut self, made: Move) {
         self.ahead = match self.ahead.moves() {
             [next, rest @ ..] if *next == made => rest.iter().copied().collect(),
@@ -50,7 +50,7 @@ impl Place {
         self.at.schedule = self.at.schedule.then(made);
     }
 
-    pub fn take_back(&mut self, count: usize) {
+    pub fn undo(&mut self, count: usize) {
         let made = self.at.schedule.moves();
         let (kept, undone) = made.split_at(made.len().saturating_sub(count));
         let ahead = undone.iter().chain(self.ahead.moves()).copied();
@@ -59,7 +59,7 @@ impl Place {
     }
 
     /// Goes to the start, with these moves ahead.
-    pub fn cue(&mut self, moves: Schedule) {
+    pub fn restart_with(&mut self, moves: Schedule) {
         (self.at.schedule, self.ahead) = (Schedule::default(), moves);
     }
 

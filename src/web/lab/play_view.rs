@@ -5,18 +5,18 @@ use crate::{
     lab::{Answer, BuyerState, Lab, Lesson, Life, Listing, Move, Outcome, Position, Reading, Who},
 };
 
-pub struct Stage {
+pub struct PlayView {
     pub outcome: Outcome,
     pub listing: Listing,
     lesson: &'static Lesson,
     has_lock: bool,
 }
 
-/// One fact about the stores. A mood is a CSS class.
+/// One fact about Redis or Postgres.
 pub struct Gauge {
     pub label: &'static str,
     pub value: String,
-    pub mood: &'static str,
+    pub css_class: &'static str,
 }
 
 pub struct Column<'a> {
@@ -24,14 +24,14 @@ pub struct Column<'a> {
     pub server: usize,
     pub life: Life,
     /// The line that runs next.
-    pub lit: Option<usize>,
+    pub next_line: Option<usize>,
     /// Its last reply, in plain words.
-    pub heard: &'a str,
-    /// The mood, and the words.
+    pub last_reply: &'a str,
+    /// The CSS class, and the words.
     pub state: (&'static str, String),
 }
 
-impl Stage {
+impl PlayView {
     pub async fn play(lab: &Lab, at: &Position) -> Result<Self, Problem> {
         let (lesson, side) = (at.lesson, at.side);
         let play = lab.play(lesson, side, at.schedule.clone(), Reading::Exact);
@@ -45,7 +45,13 @@ impl Stage {
 
     pub fn gauges(&self) -> Vec<Gauge> {
         let (scene, mut gauges) = (&self.outcome.scene, Vec::new());
-        let mut add = |label, value, mood| gauges.push(Gauge { label, value, mood });
+        let mut add = |label, value, css_class| {
+            gauges.push(Gauge {
+                label,
+                value,
+                css_class,
+            })
+        };
 
         let in_postgres = scene.ledger.as_ref().map(|ledger| ledger.available);
         for (label, left) in [
@@ -58,13 +64,13 @@ impl Stage {
             }
         }
         if self.has_lock {
-            let (owner, lease, mood) = match &scene.redis.lock {
+            let (owner, lease, css_class) = match &scene.redis.lock {
                 Some(lock) if lock.expires => (lock.owner.as_str(), "running", ""),
                 Some(lock) => (lock.owner.as_str(), "never ends", "unsure"),
                 None => ("free", "none", ""),
             };
             add("Lock", owner.into(), "");
-            add("Lease", lease.into(), mood);
+            add("Lease", lease.into(), css_class);
         }
         let sold = format!("{} of {}", scene.units_sold(), scene.stock);
         add("Ordered", sold, scene.oversold().map_or("", |_| "bad"));
@@ -80,8 +86,8 @@ impl Stage {
                 who,
                 server: self.lesson.servers[who as usize],
                 life: buyer.life,
-                lit: next.and_then(|command| self.listing.position_of(command)),
-                heard: exchange.map_or("", |it| &it.meaning),
+                next_line: next.and_then(|command| self.listing.position_of(command)),
+                last_reply: exchange.map_or("", |it| &it.meaning),
                 state: self.state(who, buyer),
             }
         };
@@ -91,7 +97,7 @@ impl Stage {
     fn state(&self, who: Who, buyer: &BuyerState) -> (&'static str, String) {
         let scene = &self.outcome.scene;
         let is_holder = scene.holder().is_some_and(|(holder, _)| holder == who);
-        let (mood, words) = match (buyer.life, buyer.answer) {
+        let (css_class, words) = match (buyer.life, buyer.answer) {
             (Life::Crashed, _) => ("bad", "crashed"),
             (Life::Frozen, _) => ("info", "frozen"),
             (_, Some(answer @ Answer::Bought(_))) => return ("good", answer.to_string()),
@@ -101,10 +107,10 @@ impl Stage {
             _ if is_holder => ("info", "has the lock"),
             _ => ("unsure", "trusts its lock"),
         };
-        (mood, words.into())
+        (css_class, words.into())
     }
 
-    /// The lesson's faults that befall this buyer or, with `None`, the world.
+    /// The lesson's faults of this buyer. With `None`, those that are not about any buyer.
     pub fn faults_of(&self, who: Option<Who>) -> Vec<Move> {
         let offered = |made: &Move| made.who() == who && self.lesson.faults.offer(*made);
         Move::all().filter(offered).collect()

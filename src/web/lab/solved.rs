@@ -8,16 +8,16 @@ use askama::Template;
 
 use crate::{
     lab::{LESSONS, Lesson},
-    web::page::{Visitor, html, see, set_cookie},
+    web::page::{Visitor, html, redirect, set_cookie},
 };
 
 const COOKIE: &str = "seckill_solved";
 
-/// The names of the solved lessons. It is not signed: a forger would fool only themselves.
+/// The names of the solved lessons. It is not signed: forging it gains nothing.
 #[derive(Default)]
-pub struct Progress(Vec<&'static str>);
+pub struct SolvedLessons(Vec<&'static str>);
 
-impl Progress {
+impl SolvedLessons {
     pub fn of(request: &HttpRequest) -> Self {
         let cookie = request.cookie(COOKIE);
         let kept = cookie.as_ref().map_or("", Cookie::value);
@@ -52,16 +52,16 @@ impl Progress {
 #[template(path = "lab/lessons.html")]
 struct Page {
     visitor: Visitor,
-    progress: Progress,
+    solved: SolvedLessons,
 }
 
 pub async fn list(visitor: Visitor, request: HttpRequest) -> HttpResponse {
-    let progress = Progress::of(&request);
-    html(&Page { visitor, progress })
+    let solved = SolvedLessons::of(&request);
+    html(&Page { visitor, solved })
 }
 
 pub async fn forget(request: HttpRequest) -> HttpResponse {
-    let mut response = see("/lab");
-    Progress::default().save(&request, &mut response);
+    let mut response = redirect("/lab");
+    SolvedLessons::default().save(&request, &mut response);
     response
 }

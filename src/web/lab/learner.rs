@@ -1,4 +1,4 @@
-//! A learner's seat in the class: joining, and tapping Buy in the class rush.
+//! A learner's page: joining the class, and tapping Buy in the class rush.
 
 use actix_web::{HttpResponse, http::StatusCode, web::Data};
 use askama::Template;
@@ -11,13 +11,13 @@ use crate::{
     web::{
         Site,
         input::Form,
-        live::Pace,
-        page::{Visitor, html, html_with, see},
+        live::USUAL_INTERVAL,
+        page::{Visitor, html, html_with, redirect},
     },
 };
 
 #[derive(Template)]
-#[template(path = "lab/seat.html")]
+#[template(path = "lab/learner.html")]
 struct Page {
     visitor: Visitor,
     /// `None` until the guest has joined.
@@ -59,7 +59,7 @@ pub async fn show(lab: Data<Lab>, visitor: Visitor) -> Result<HttpResponse, Prob
 }
 
 #[derive(Deserialize)]
-pub struct Joining {
+pub struct JoinForm {
     #[serde(default)]
     name: String,
 }
@@ -68,15 +68,15 @@ pub async fn join(
     site: Data<Site>,
     lab: Data<Lab>,
     visitor: Visitor,
-    Form(Joining { name: typed }): Form<Joining>,
+    Form(JoinForm { name: typed }): Form<JoinForm>,
 ) -> Result<HttpResponse, Problem> {
-    visitor.admit(&site)?;
+    visitor.check_quota(&site)?;
     let chosen = (!typed.trim().is_empty()).then(|| typed.parse::<Nickname>());
     match chosen.transpose() {
         Ok(chosen) => {
             let name = public_name(&visitor.guest, chosen.as_ref());
             lab.class().join(&visitor.guest, &name).await?;
-            Ok(see("/join"))
+            Ok(redirect("/join"))
         }
         Err(mistake) => {
             let mut page = Page::read(&lab, visitor).await?;
@@ -86,24 +86,25 @@ pub async fn join(
     }
 }
 
-/// A tap that comes too late is no error: the seat shows what has happened since.
+/// A tap that comes too late is no error: the page shows what has happened since.
 pub async fn tap(
     site: Data<Site>,
     lab: Data<Lab>,
     visitor: Visitor,
 ) -> Result<HttpResponse, Problem> {
-    visitor.admit(&site)?;
+    visitor.check_quota(&site)?;
     lab.class().tap(&visitor.guest).await?;
-    Ok(see("/join"))
+    Ok(redirect("/join"))
 }
 
-/// Says only which rush is open and which ended last, so that one look serves the whole room. Each
-/// seat then fetches its own page.
+/// Says only which rush is open and which ended last, so that one stream suits every learner.
+/// Each browser then fetches its own page.
 pub async fn events(site: Data<Site>, lab: Data<Lab>) -> Result<HttpResponse, Problem> {
-    let look = async move || {
+    let read_state = async move || {
         let gate = lab.class().starting_gate().await?;
         let rushes = [gate.open, gate.results.first().map(|last| last.rush)];
         Ok(format!("{:?}", rushes.map(|rush| rush.map(|it| it.id))))
     };
-    site.live.watch("seats".into(), Pace::USUAL, look)
+    site.live
+        .watch("learners".into(), USUAL_INTERVAL, read_state)
 }

@@ -1,4 +1,4 @@
-// Fetches a learner's seat again whenever the class rush opens, ends or is reset.
+// Fetches a learner's page again whenever the class rush opens, ends or is reset.
 
 import { patch, watch } from "./live.js";
 
