@@ -37,7 +37,7 @@ async function send(value) {
   const slow = setTimeout(say, 400, value === "search" ? "Trying every schedule…" : "Waiting for the shop…");
   try {
     const headers = { accept: "text/html, application/problem+json" };
-    const signal = AbortSignal.timeout(value === "search" ? 60000 : 10000);
+    const signal = AbortSignal.timeout(10000);
     const response = await fetch(form.action, { method: "POST", headers, body, signal });
     if (response.ok) show(await response.text());
     say(response.ok ? "" : (await response.json()).detail);

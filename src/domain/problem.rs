@@ -104,6 +104,8 @@ pub enum Busy {
     TooManyWatchers,
     #[error("Another rush is in the way.")]
     RushRunning,
+    #[error("The search is still running.")]
+    SearchRunning,
     #[error("The lab is full.")]
     LabFull,
     #[error("Postgres is unreachable, or does not let the lab use the schema seckill_lab.")]

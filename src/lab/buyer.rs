@@ -6,9 +6,9 @@ use redis::Script;
 use tokio::time::Instant;
 
 use super::{
-    Answer, Lesson, Source, Store, Who,
+    Answer, Destination, Lesson, SourceFile, Who,
     sandbox::{LEASE, Sandbox},
-    turn::{Seat, Stepped},
+    stepper::{SteppedRedis, Stepper},
 };
 use crate::{
     domain::{Books, Claim, Problem, Purchase},
@@ -19,23 +19,23 @@ use crate::{
 
 pub type Done = Result<(), Problem>;
 
-pub struct Buyer {
+pub struct LabBuyer {
     pub who: Who,
-    /// Also its id as the lock's owner.
+    /// The buyer also uses this as the lock's owner id.
     pub name: &'static str,
     pub wanted: [i64; 1],
-    pub gate: Gate<Stepped>,
-    pub seat: Seat,
+    pub gate: Gate<SteppedRedis>,
+    pub stepper: Stepper,
     pub sandbox: Arc<Sandbox>,
     server: usize,
-    redis: Stepped,
+    redis: SteppedRedis,
 }
 
-impl Buyer {
-    pub fn new(who: Who, lesson: &Lesson, sandbox: Arc<Sandbox>, seat: Seat) -> Self {
-        let redis = Stepped {
+impl LabBuyer {
+    pub fn new(who: Who, lesson: &Lesson, sandbox: Arc<Sandbox>, stepper: Stepper) -> Self {
+        let redis = SteppedRedis {
             redis: sandbox.redis.clone(),
-            seat: seat.clone(),
+            stepper: stepper.clone(),
         };
         Self {
             who,
@@ -43,13 +43,13 @@ impl Buyer {
             wanted: [lesson.quantity],
             gate: Gate::new(redis.clone(), &sandbox.id),
             server: lesson.servers[who as usize],
-            seat,
+            stepper,
             sandbox,
             redis,
         }
     }
 
-    pub fn redis(&self) -> Stepped {
+    pub fn redis(&self) -> SteppedRedis {
         self.redis.clone()
     }
 
@@ -60,30 +60,30 @@ impl Buyer {
     /// Answers the buyer with what the gate gave.
     pub fn sell(&self, claim: Option<Claim>) {
         let answer = claim.map_or(Answer::Refused, |claim| Answer::Bought(claim.units));
-        self.seat.tell(answer);
+        self.stepper.tell(answer);
     }
 
-    /// Notes whether the buyer now believes that it has the lock.
-    pub fn holds(&self, lock: bool) -> bool {
-        self.seat.notes().state.holds_lock = lock;
+    /// StepperNotes whether the buyer now believes that it holds the lock, and returns that.
+    pub fn set_holds_lock(&self, lock: bool) -> bool {
+        self.stepper.notes().state.holds_lock = lock;
         lock
     }
 
     /// From now on a tick renews the lease, unless this buyer is frozen or gone.
     pub fn start_watchdog(&self) {
-        self.seat.notes().state.has_watchdog = true;
+        self.stepper.notes().state.has_watchdog = true;
     }
 
     /// One try at the shop's own lock.
     pub async fn try_lock(&self) -> Result<bool, Problem> {
         let attempt =
             steps::try_acquire(&mut self.redis(), self.lock_name(), self.name, LEASE).await?;
-        Ok(self.holds(matches!(attempt, Attempt::Acquired { .. })))
+        Ok(self.set_holds_lock(matches!(attempt, Attempt::Acquired { .. })))
     }
 
     pub async fn lock(&self) -> Done {
         while !self.try_lock().await? {
-            self.seat.wait();
+            self.stepper.wait();
         }
         Ok(())
     }
@@ -99,13 +99,13 @@ impl Buyer {
         let mut set = redis::cmd("SET");
         set.arg(self.lock_name()).arg(owner);
         set.arg("NX").arg("PX").arg(LEASE.as_millis() as u64);
-        Ok(self.holds(set.query_async(&mut self.redis()).await?))
+        Ok(self.set_holds_lock(set.query_async(&mut self.redis()).await?))
     }
 
     /// Runs one of the lab's scripts on the lock.
     pub async fn run(
         &self,
-        script: Source,
+        script: SourceFile,
         arguments: impl redis::ToRedisArgs,
     ) -> Result<bool, Problem> {
         let script = Script::new(script.text);
@@ -113,26 +113,27 @@ impl Buyer {
         Ok(call.arg(arguments).invoke_async(&mut self.redis()).await?)
     }
 
-    /// Its server's mutex, once that is free. Waiting inside the mutex would stall the play.
+    /// Returns its server's mutex once that is free. The buyer waits here, in steps, because
+    /// waiting inside the mutex would block the whole play.
     pub async fn free_mutex(&self) -> &tokio::sync::Mutex<()> {
         let mutex = &self.sandbox.mutexes[self.server - 1];
         let command = format!("Mutex::lock on server {}", self.server);
         loop {
-            self.seat.turn("Mutex::lock").await;
-            if self.holds(mutex.try_lock().is_ok()) {
-                self.seat
-                    .note(Store::Memory.exchange(command, "ready", "got the mutex"));
+            self.stepper.pause_before("Mutex::lock").await;
+            if self.set_holds_lock(mutex.try_lock().is_ok()) {
+                self.stepper
+                    .note(Destination::Memory.exchange(command, "ready", "got the mutex"));
                 return mutex;
             }
-            self.seat
-                .note(Store::Memory.exchange(&command, "pending", "mutex is taken"));
-            self.seat.wait();
+            self.stepper
+                .note(Destination::Memory.exchange(&command, "pending", "mutex is taken"));
+            self.stepper.wait();
         }
     }
 
     /// Calls `record_orders`, and answers the buyer unless it says to retry.
     pub async fn record(&self, allowance: Allowance) -> Result<Recorded, Problem> {
-        let (ledger, sale) = self.sandbox.books();
+        let (ledger, sale) = self.sandbox.ledger_and_sale();
         let purchase = Purchase {
             buyer: self.name.parse().expect("a letter is a name"),
             quantity: self.wanted[0]
@@ -140,7 +141,7 @@ impl Buyer {
                 .expect("a lesson's quantity is small"),
             key: None,
         };
-        self.seat.turn("record_orders").await;
+        self.stepper.pause_before("record_orders").await;
         let batch = Batch::new(sale, allowance, vec![purchase], Instant::now() + LEASE);
         let recorded = SharedCommits::new(ledger).commit(batch).await?;
 
@@ -152,8 +153,8 @@ impl Buyer {
             _ => ("retry", "a unit is unsold"),
         };
         match &recorded.decisions[0] {
-            Decision::Created(order) => self.seat.tell(Answer::Bought(order.quantity.get())),
-            Decision::Refused(_) => self.seat.tell(Answer::SoldOut),
+            Decision::Created(order) => self.stepper.tell(Answer::Bought(order.quantity.get())),
+            Decision::Refused(_) => self.stepper.tell(Answer::SoldOut),
             _ => {}
         }
         let grounds = match allowance {
@@ -163,7 +164,7 @@ impl Buyer {
         };
         let epoch = recorded.epoch.map(|epoch| format!(", epoch {epoch}"));
         let reply = format!("{outcome}{}", epoch.unwrap_or_default());
-        self.seat.note(Store::Postgres.exchange(
+        self.stepper.note(Destination::Postgres.exchange(
             format!("record_orders {grounds}"),
             reply,
             meaning,
@@ -177,10 +178,10 @@ impl Buyer {
     }
 
     pub async fn version_and_stock(&self) -> Result<(i64, i64), Problem> {
-        let (ledger, sale) = self.sandbox.books();
-        self.seat.turn("SELECT").await;
+        let (ledger, sale) = self.sandbox.ledger_and_sale();
+        self.stepper.pause_before("SELECT").await;
         let (version, left) = ledger.version_and_stock(&sale.id).await?;
-        self.seat.note(Store::Postgres.exchange(
+        self.stepper.note(Destination::Postgres.exchange(
             "SELECT version, stock - sold",
             format!("{version} {left}"),
             format!("left = {left}, v = {version}"),
@@ -190,12 +191,12 @@ impl Buyer {
 
     /// The two steps of the keeper's `rebuild`.
     pub async fn rebuild(&self, seen: i64) -> Done {
-        let (ledger, sale) = self.sandbox.books();
+        let (ledger, sale) = self.sandbox.ledger_and_sale();
         let command = format!("raise_epoch {seen}");
-        self.seat.turn("raise_epoch").await;
+        self.stepper.pause_before("raise_epoch").await;
         let Some(raised) = ledger.raise_epoch(&sale.id, seen, false).await? else {
-            self.seat
-                .note(Store::Postgres.exchange(command, "no row", "already raised"));
+            self.stepper
+                .note(Destination::Postgres.exchange(command, "no row", "already raised"));
             return Ok(());
         };
         let books = Books {
@@ -204,8 +205,8 @@ impl Buyer {
         };
         self.sandbox.number_epoch(books.epoch).await?;
         let reply = format!("epoch {}, sold {}", books.epoch, books.sold);
-        self.seat
-            .note(Store::Postgres.exchange(command, reply, "old claims are void"));
+        self.stepper
+            .note(Destination::Postgres.exchange(command, reply, "old claims are void"));
         Ok(self.gate.install(&books).await?)
     }
 }

@@ -1,4 +1,4 @@
-//! Who is in the room, and how far they are. It is kept in Redis, so that every server knows.
+//! Who is in the class, and what they have solved. It is kept in Redis, so that every server knows.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,7 +8,7 @@ use std::{
 use redis::{Script, cmd};
 use serde::de::DeserializeOwned;
 
-use super::{Lesson, Rush, RushResult, Schedule, Side};
+use super::{ClassRush, ClassRushResult, Lesson, Schedule, Side};
 use crate::{
     connection::Connection,
     domain::{Buyer, Forbidden, Problem},
@@ -17,12 +17,13 @@ use crate::{
 /// Seconds after its last change at which a class is forgotten.
 const LIFETIME: u64 = 12 * 3600;
 const MAX_LEARNERS: usize = 300;
-/// Enough to set the last rush beside the one before it.
+/// Two, so that the last rush can be compared with the one before it.
 const RESULTS_KEPT: isize = 2;
 
-// The braces keep them in one slot of a cluster, and no sale's id has a space.
+// The braces keep these keys in one slot of a cluster. The space keeps them apart from any sale's.
 const NAMES: &str = "seckill:{the class}:names";
-/// By `GUEST LESSON` the play that solved it, and by `GUEST` the play on the guest's screen.
+/// A hash. The field `GUEST LESSON` has the play with which the guest solved that lesson, and the
+/// field `GUEST` has the play on the guest's screen.
 const PLAYS: &str = "seckill:{the class}:plays";
 const RUSH: &str = "seckill:{the class}:rush";
 const TAPS: &str = "seckill:{the class}:taps";
@@ -58,13 +59,13 @@ pub struct Position {
 }
 
 /// The class rush as it stands.
-pub struct StartingGate {
+pub struct ClassRushState {
     /// The rush for which taps are being collected.
-    pub open: Option<Rush>,
+    pub open: Option<ClassRush>,
     /// The name of each guest who has tapped.
     pub taps: BTreeMap<String, String>,
     /// Newest first.
-    pub results: Vec<RushResult>,
+    pub results: Vec<ClassRushResult>,
 }
 
 impl Class {
@@ -91,7 +92,7 @@ impl Class {
             .await?)
     }
 
-    /// Keeps nothing of a guest who has not joined.
+    /// Saves the play on the guest's screen. It saves nothing for a guest who has not joined.
     pub async fn note(
         &mut self,
         guest: &Buyer,
@@ -109,7 +110,7 @@ impl Class {
         Ok(())
     }
 
-    /// Takes a name off the projector. Its plays stay, in case that was a slip and it joins again.
+    /// Takes a name off the projector. Its plays stay, in case the guest joins again.
     pub async fn remove(&mut self, guest: &str) -> Result<(), Problem> {
         let mut remove = redis::pipe();
         remove.atomic().hdel(NAMES, guest).hdel(TAPS, guest);
@@ -139,12 +140,12 @@ impl Class {
         Ok(learners)
     }
 
-    pub async fn starting_gate(&mut self) -> Result<StartingGate, Problem> {
+    pub async fn rush_state(&mut self) -> Result<ClassRushState, Problem> {
         let mut all = redis::pipe();
         all.atomic().get(RUSH).hgetall(TAPS).lrange(RESULTS, 0, -1);
         let (open, taps, results): (Option<String>, _, Vec<String>) =
             all.query_async(&mut self.0).await?;
-        Ok(StartingGate {
+        Ok(ClassRushState {
             open: open.as_ref().and_then(from_json),
             taps,
             results: results.iter().filter_map(from_json).collect(),
@@ -152,7 +153,7 @@ impl Class {
     }
 
     /// Starts collecting taps, from none.
-    pub async fn open_gate(&mut self, rush: Rush) -> Result<(), Problem> {
+    pub async fn open_rush(&mut self, rush: ClassRush) -> Result<(), Problem> {
         let mut open = redis::pipe();
         open.atomic()
             .del(TAPS)
@@ -175,8 +176,11 @@ impl Class {
         Ok(set.query_async(&mut self.0).await?)
     }
 
-    /// With no result, the taps stay for another try.
-    pub(super) async fn end_release(&mut self, result: Option<&RushResult>) -> Result<(), Problem> {
+    /// If there is no result, the taps are kept for another try.
+    pub(super) async fn end_release(
+        &mut self,
+        result: Option<&ClassRushResult>,
+    ) -> Result<(), Problem> {
         let mut end = redis::pipe();
         end.atomic().del(RELEASING);
         if let Some(result) = result {

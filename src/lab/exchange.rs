@@ -3,11 +3,11 @@
 use redis::{Arg, Cmd, Value};
 use serde::Serialize;
 
-use super::{Source, source};
+use super::{SourceFile, source};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Exchange {
-    pub store: Store,
+    pub store: Destination,
     pub command: String,
     pub reply: String,
     /// The reply in plain words.
@@ -17,14 +17,14 @@ pub struct Exchange {
 /// Where a command goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Store {
+pub enum Destination {
     Redis,
     Postgres,
-    /// The server's own.
+    /// The server's own memory, where its mutex is.
     Memory,
 }
 
-impl Store {
+impl Destination {
     pub fn exchange(
         self,
         command: impl ToString,
@@ -41,14 +41,14 @@ impl Store {
 }
 
 /// A command on its way to Redis.
-pub struct Request {
+pub struct RedisCommand {
     /// The command's name, or the script's file name.
     pub name: String,
-    pub script: Option<Source>,
+    pub script: Option<SourceFile>,
     arguments: Vec<String>,
 }
 
-impl Request {
+impl RedisCommand {
     pub fn of(command: &Cmd) -> Self {
         let mut words = Vec::from_iter(command.args_iter().map(|word| match word {
             Arg::Simple(bytes) => String::from_utf8_lossy(bytes).into_owned(),
@@ -58,11 +58,11 @@ impl Request {
         let script = words.first().and_then(|it| source::script_with_hash(it));
         if let Some(script) = script {
             name = script.file_name().into();
-            // Its hash and keys, and the channel that nobody in a lesson listens to.
+            // Leave out the script's hash and keys, and the channel, which no lesson listens to.
             words.drain(..2);
             words.retain(|word| !word.contains('{') && !word.ends_with("PUBLISH"));
         }
-        // A key is known by its last part. The rest names the sandbox.
+        // Only a key's last part is shown. The rest is the sandbox's random name.
         let short = |word: &String| word.rsplit("}:").next().unwrap_or_default().into();
         Self {
             name,
@@ -76,14 +76,14 @@ impl Request {
             Value::Array(parts) => parts.iter().map(word).collect(),
             single => vec![word(single)],
         };
-        // The rest of the holder's lease, by the real clock, which lessons do not go by.
+        // The reply's second part is the time left on the lease, which differs from run to run.
         if self.name == "acquire.lua" && parts[0] == "0" {
             parts.truncate(1);
         }
         let parts = Vec::from_iter(parts.iter().map(String::as_str));
         let command = format!("{} {}", self.name, self.arguments.join(" "));
         let meaning = meaning(&self.name, &parts);
-        Store::Redis.exchange(command.trim_end(), parts.join(" "), meaning)
+        Destination::Redis.exchange(command.trim_end(), parts.join(" "), meaning)
     }
 }
 

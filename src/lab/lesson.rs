@@ -6,8 +6,8 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 use super::{
-    LESSONS, Listing, Move, Scene, Source, Text,
-    buyer::{Buyer, Done},
+    LESSONS, LessonText, Listing, Move, Scene, SourceFile,
+    buyer::{Done, LabBuyer},
     source,
 };
 use crate::domain::{Invalid, Strategy};
@@ -15,8 +15,8 @@ use crate::domain::{Invalid, Strategy};
 pub struct Lesson {
     pub name: &'static str,
     /// Its Rust file, which has the functions `broken` and `fixed`.
-    pub(super) source: Source,
-    /// Its Markdown file. See [`Text`].
+    pub(super) source: SourceFile,
+    /// Its Markdown file. See [`LessonText`].
     pub(super) text: &'static str,
     pub stock: i64,
     /// What each buyer wants.
@@ -32,12 +32,12 @@ pub struct Lesson {
 }
 
 pub struct Variant {
-    pub(super) buy: fn(Buyer) -> BoxFuture<'static, Done>,
+    pub(super) buy: fn(LabBuyer) -> BoxFuture<'static, Done>,
     pub has_lock: bool,
     /// The sale's strategy and guard, if it is kept in Postgres. Otherwise a claim is an order.
     pub(super) ledger: Option<(Strategy, bool)>,
     /// The shop's files that it runs or follows. Its scripts are found from its listing.
-    pub(super) sources: &'static [Source],
+    pub(super) sources: &'static [SourceFile],
 }
 
 /// How often each fault may happen.
@@ -61,7 +61,7 @@ impl Lesson {
     /// Two buyers on two servers want the last unit, and nothing fails.
     pub(super) const USUAL: Self = Self {
         name: "",
-        source: Source { path: "", text: "" },
+        source: SourceFile { path: "", text: "" },
         text: "",
         stock: 1,
         quantity: 1,
@@ -89,8 +89,8 @@ impl Lesson {
         LESSONS.get(self.number())
     }
 
-    pub fn text(&self) -> Text {
-        Text(self.text)
+    pub fn text(&self) -> LessonText {
+        LessonText(self.text)
     }
 
     pub fn variant(&self, side: Side) -> &Variant {
@@ -105,7 +105,7 @@ impl Lesson {
     }
 
     /// The code that really runs: the lesson's own function, then what that calls.
-    pub fn sources(&self, side: Side) -> Vec<Source> {
+    pub fn sources(&self, side: Side) -> Vec<SourceFile> {
         let lines = self.listing(side).lines;
         let scripts = lines.iter().filter_map(|line| source::script(line.command));
         let mut sources = vec![self.source.function(&side.to_string())];

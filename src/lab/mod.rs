@@ -16,8 +16,8 @@ mod schedule;
 mod schema;
 mod search;
 mod source;
+mod stepper;
 mod text;
-mod turn;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -27,17 +27,17 @@ use tokio::{
     time::timeout,
 };
 
-pub use class::{Class, Learner, Position, StartingGate};
-pub use exchange::{Exchange, Store};
+pub use class::{Class, ClassRushState, Learner, Position};
+pub use exchange::{Destination, Exchange};
 pub use lesson::{Faults, Lesson, Side, Variant};
 pub use lessons::LESSONS;
-pub use play::{Event, Outcome, Reading};
-pub use rush::{Rush, RushResult, Tap};
+pub use play::{PlayMode, PlayResult, TimelineEntry};
+pub use rush::{ClassRush, ClassRushResult, Tap};
 pub use scene::{Answer, BuyerState, Life, Scene};
 pub use schedule::{Move, Schedule, Who};
-pub use search::Findings;
-pub use source::Source;
-pub use text::{Line, Listing, Text};
+pub use search::SearchResult;
+pub use source::SourceFile;
+pub use text::{LessonText, Listing, ListingLine};
 
 use crate::{
     connection::Connection,
@@ -45,12 +45,13 @@ use crate::{
     ledger::Ledger,
 };
 use sandbox::Sandbox;
+use search::Search;
 
-/// With more, a class's first steps would only wait for more new connections to Postgres.
+/// More would not be faster: a class's first steps would wait for more new connections to Postgres.
 const PLAYS_AT_ONCE: usize = 2;
-const WAIT_TIMEOUT: Duration = Duration::from_secs(5);
+const SLOT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A cheap handle.
+/// Its clones share one lab.
 #[derive(Clone)]
 pub struct Lab(Arc<Shared>);
 
@@ -60,22 +61,22 @@ struct Shared {
     /// Made on first use, because most servers with a lab only ever run races.
     ledger: OnceCell<Ledger>,
     runtime: Handle,
-    room: Semaphore,
-    findings: HashMap<(&'static str, Side), OnceCell<Findings>>,
+    slots: Semaphore,
+    searches: HashMap<(&'static str, Side), Search>,
 }
 
 impl Lab {
     pub fn new(redis: Connection, database_url: &str) -> Self {
         let searches = LESSONS
             .iter()
-            .flat_map(|lesson| Side::BOTH.map(|side| ((lesson.name, side), OnceCell::new())));
+            .flat_map(|lesson| Side::BOTH.map(|side| ((lesson.name, side), Search::default())));
         Self(Arc::new(Shared {
             redis,
             database_url: database_url.into(),
             ledger: OnceCell::new(),
             runtime: Handle::current(),
-            room: Semaphore::new(PLAYS_AT_ONCE),
-            findings: searches.collect(),
+            slots: Semaphore::new(PLAYS_AT_ONCE),
+            searches: searches.collect(),
         }))
     }
 
@@ -85,8 +86,8 @@ impl Lab {
         lesson: &'static Lesson,
         side: Side,
         schedule: Schedule,
-        reading: Reading,
-    ) -> Result<Outcome, Problem> {
+        mode: PlayMode,
+    ) -> Result<PlayResult, Problem> {
         let redis = self.0.redis.clone();
         let ledger = match lesson.variant(side).ledger {
             Some(_) => Some(self.ledger().await?.clone()),
@@ -94,31 +95,25 @@ impl Lab {
         };
         self.run_to_completion(async move {
             let sandbox = Sandbox::open(redis, ledger, lesson, side).await?;
-            play::run(sandbox, lesson, side, &schedule, reading).await
+            play::run(sandbox, lesson, side, &schedule, mode).await
         })
         .await
-    }
-
-    /// Tries every schedule. A server does that once for each variant, however many ask.
-    pub async fn search(&self, lesson: &'static Lesson, side: Side) -> Result<&Findings, Problem> {
-        self.0.findings[&(lesson.name, side)]
-            .get_or_try_init(|| search::run(self, lesson, side))
-            .await
     }
 
     pub fn class(&self) -> Class {
         Class::new(self.0.redis.clone())
     }
 
-    /// Runs work when there is room, and to its end, so that it cleans up even if the caller leaves.
+    /// Runs `work` once a slot is free. It runs in a task of its own, so that it finishes and cleans
+    /// up even if the caller stops waiting.
     async fn run_to_completion<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T, Problem>> + Send + 'static,
     ) -> Result<T, Problem> {
         let lab = self.clone();
         let task = self.0.runtime.spawn(async move {
-            let place = timeout(WAIT_TIMEOUT, lab.0.room.acquire()).await;
-            let _place = place.map_err(|_| Problem::Busy(Busy::LabFull))?;
+            let slot = timeout(SLOT_TIMEOUT, lab.0.slots.acquire()).await;
+            let _slot = slot.map_err(|_| Problem::Busy(Busy::LabFull))?;
             work.await
         });
         task.await.expect("the lab's work does not panic")

@@ -6,16 +6,16 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 use super::{
-    Answer, Exchange, Lesson, Life, Listing, Move, Scene, Schedule, Side, Store, Who,
-    buyer::{Buyer, Done},
+    Answer, Destination, Exchange, Lesson, Life, Listing, Move, Scene, Schedule, Side, Who,
+    buyer::{Done, LabBuyer},
     sandbox::Sandbox,
-    turn::Seat,
+    stepper::Stepper,
 };
 use crate::domain::{Invalid, Obstacle, Problem};
 
-/// How to take a schedule.
+/// What to do with a move that is impossible.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
+pub enum PlayMode {
     /// An impossible move is an error.
     Exact,
     /// For a schedule made on the other variant: impossible moves are left out, and then the
@@ -24,15 +24,15 @@ pub enum Reading {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Outcome {
-    pub timeline: Vec<Event>,
+pub struct PlayResult {
+    pub timeline: Vec<TimelineEntry>,
     pub scene: Scene,
     /// What went wrong. A play ends there.
     pub violation: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Event {
+pub struct TimelineEntry {
     #[serde(rename = "move")]
     pub made: Move,
     /// The line of the listing that ran, or what the fault was.
@@ -45,7 +45,7 @@ pub struct Event {
     pub answer: Option<Answer>,
 }
 
-impl Outcome {
+impl PlayResult {
     pub fn schedule(&self) -> Schedule {
         self.timeline.iter().map(|event| event.made).collect()
     }
@@ -65,7 +65,7 @@ impl Outcome {
     }
 
     /// The last step that a buyer took.
-    pub fn last_step(&self, who: Who) -> Option<&Event> {
+    pub fn last_step(&self, who: Who) -> Option<&TimelineEntry> {
         self.timeline.iter().rfind(|it| it.made == Move::Step(who))
     }
 }
@@ -75,12 +75,12 @@ pub(super) async fn run(
     lesson: &'static Lesson,
     side: Side,
     schedule: &Schedule,
-    reading: Reading,
-) -> Result<Outcome, Problem> {
+    mode: PlayMode,
+) -> Result<PlayResult, Problem> {
     let sandbox = Arc::new(sandbox);
     let outcome = async {
         let mut play = Play::start(lesson, side, sandbox.clone()).await?;
-        play.follow(schedule, reading).await?;
+        play.follow(schedule, mode).await?;
         Ok(play.outcome)
     };
     let outcome = outcome.await;
@@ -91,8 +91,8 @@ struct Play {
     lesson: &'static Lesson,
     listing: Listing,
     sandbox: Arc<Sandbox>,
-    buyers: Vec<(Seat, BoxFuture<'static, Done>)>,
-    outcome: Outcome,
+    buyers: Vec<(Stepper, BoxFuture<'static, Done>)>,
+    outcome: PlayResult,
 }
 
 impl Play {
@@ -103,13 +103,15 @@ impl Play {
     ) -> Result<Self, Problem> {
         let mut buyers = Vec::new();
         for &who in &Who::ALL[..lesson.servers.len()] {
-            let seat = Seat::default();
-            let buyer = Buyer::new(who, lesson, sandbox.clone(), seat.clone());
+            let stepper = Stepper::default();
+            let buyer = LabBuyer::new(who, lesson, sandbox.clone(), stepper.clone());
             let mut buying = (lesson.variant(side).buy)(buyer);
-            seat.advance(&mut buying).await?;
-            buyers.push((seat, buying));
+            stepper.advance(&mut buying).await?;
+            buyers.push((stepper, buying));
         }
-        let states = buyers.iter().map(|(seat, _)| seat.notes().state.clone());
+        let states = buyers
+            .iter()
+            .map(|(stepper, _)| stepper.notes().state.clone());
         let scene = Scene {
             stock: lesson.stock,
             buyers: states.collect(),
@@ -117,7 +119,7 @@ impl Play {
             ledger: sandbox.look_at_ledger().await?,
             faults_left: lesson.faults,
         };
-        let outcome = Outcome {
+        let outcome = PlayResult {
             timeline: Vec::new(),
             scene,
             violation: None,
@@ -131,12 +133,12 @@ impl Play {
         })
     }
 
-    async fn follow(&mut self, schedule: &Schedule, reading: Reading) -> Done {
+    async fn follow(&mut self, schedule: &Schedule, mode: PlayMode) -> Done {
         for (index, &next) in schedule.moves().iter().enumerate() {
-            match (self.outcome.obstacle(next), reading) {
+            match (self.outcome.obstacle(next), mode) {
                 (None, _) => self.make(next).await?,
-                (Some(_), Reading::Adapted) => {}
-                (Some(obstacle), Reading::Exact) => {
+                (Some(_), PlayMode::Adapted) => {}
+                (Some(obstacle), PlayMode::Exact) => {
                     let cause = Invalid::ImpossibleMove {
                         number: index + 1,
                         word: next.to_string(),
@@ -148,16 +150,16 @@ impl Play {
         }
         while let Some(next) = self
             .step_towards_the_end()
-            .filter(|_| reading == Reading::Adapted)
+            .filter(|_| mode == PlayMode::Adapted)
         {
             self.make(next).await?;
         }
         Ok(())
     }
 
-    /// Whoever holds a lock goes first. Nobody is stepped just to wait again.
+    /// Whoever holds a lock goes first. A buyer who would only wait again is left out.
     fn step_towards_the_end(&self) -> Option<Move> {
-        let Outcome { scene, .. } = &self.outcome;
+        let PlayResult { scene, .. } = &self.outcome;
         let waits = |who| self.outcome.last_step(who).is_some_and(|step| step.waited);
         let ready = scene.each_buyer().filter(|&(who, _)| {
             let stuck = waits(who) && scene.redis.lock.is_some();
@@ -170,20 +172,20 @@ impl Play {
     async fn make(&mut self, next: Move) -> Done {
         let event = match next {
             Move::Step(who) => self.step(who).await?,
-            _ => self.disturb(next).await?,
+            _ => self.apply_fault(next).await?,
         };
 
         let mut scene = self.outcome.scene.clone();
-        for (state, (seat, _)) in scene.buyers.iter_mut().zip(&self.buyers) {
-            state.clone_from(&seat.notes().state);
+        for (state, (stepper, _)) in scene.buyers.iter_mut().zip(&self.buyers) {
+            state.clone_from(&stepper.notes().state);
         }
         if let Some(count) = scene.faults_left.spent_by(next) {
             *count -= 1;
         }
         match event.exchange.as_ref().map(|exchange| exchange.store) {
-            Some(Store::Redis) => scene.redis = self.sandbox.look_at_redis().await?,
-            Some(Store::Postgres) => scene.ledger = self.sandbox.look_at_ledger().await?,
-            Some(Store::Memory) | None => {}
+            Some(Destination::Redis) => scene.redis = self.sandbox.look_at_redis().await?,
+            Some(Destination::Postgres) => scene.ledger = self.sandbox.look_at_ledger().await?,
+            Some(Destination::Memory) | None => {}
         }
 
         let before = mem::replace(&mut self.outcome.scene, scene);
@@ -194,17 +196,17 @@ impl Play {
         Ok(())
     }
 
-    async fn step(&mut self, who: Who) -> Result<Event, Problem> {
+    async fn step(&mut self, who: Who) -> Result<TimelineEntry, Problem> {
         let before = &self.outcome.scene.buyers[who as usize];
         let command = before.next.as_deref().unwrap_or_default();
         let line = self.listing.position_of(command);
         let line = line.unwrap_or_else(|| panic!("the listing has no line for `{command}`"));
 
-        let (seat, buying) = &mut self.buyers[who as usize];
-        seat.notes().state.life = Life::Running;
-        seat.advance(buying).await?;
-        let mut notes = seat.notes();
-        Ok(Event {
+        let (stepper, buying) = &mut self.buyers[who as usize];
+        stepper.notes().state.life = Life::Running;
+        stepper.advance(buying).await?;
+        let mut notes = stepper.notes();
+        Ok(TimelineEntry {
             made: Move::Step(who),
             action: self.listing.lines[line].code.trim(),
             exchange: notes.exchange.take(),
@@ -213,11 +215,11 @@ impl Play {
         })
     }
 
-    async fn disturb(&mut self, made: Move) -> Result<Event, Problem> {
+    async fn apply_fault(&mut self, made: Move) -> Result<TimelineEntry, Problem> {
         let sandbox = &self.sandbox;
         let (action, exchange) = match made {
-            Move::Step(_) => unreachable!("a step is no disturbance"),
-            // It is never polled again, so it cleans nothing up.
+            Move::Step(_) => unreachable!("a step is not a fault"),
+            // The buyer's future is never polled again, so it cleans nothing up.
             Move::Crash(who) => {
                 self.buyers[who as usize].0.end(Life::Crashed);
                 ("crashes", None)
@@ -238,7 +240,7 @@ impl Play {
             Move::Sync => ("Replication", Some(sandbox.copy("stock", "replica").await?)),
             Move::Promote => ("Failover", Some(sandbox.copy("replica", "stock").await?)),
         };
-        Ok(Event {
+        Ok(TimelineEntry {
             made,
             action,
             exchange,

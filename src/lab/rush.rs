@@ -1,5 +1,5 @@
-//! The class rush. Thumbs never land within the same fraction of a millisecond, so taps wait at a
-//! starting gate and are then sent to the shop together, in the same way for every strategy.
+//! The class rush. People never tap within the same fraction of a millisecond, so their taps are
+//! collected and then sent to the shop together, in the same way for every strategy.
 
 use std::collections::BTreeMap;
 
@@ -17,15 +17,15 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Rush {
+pub struct ClassRush {
     pub id: Uuid,
     pub strategy: Strategy,
     pub stock: Stock,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct RushResult {
-    pub rush: Rush,
+pub struct ClassRushResult {
+    pub rush: ClassRush,
     pub audit: Audit,
     /// Those with an order come first, in the order of sale.
     pub taps: Vec<Tap>,
@@ -35,11 +35,11 @@ pub struct RushResult {
 pub struct Tap {
     pub guest: String,
     pub name: String,
-    /// The order's number. One above the stock is for a unit that never existed.
+    /// The order's number. A number above the stock means a unit that never existed.
     pub order: Option<i64>,
 }
 
-impl Rush {
+impl ClassRush {
     pub fn new(strategy: Strategy, stock: Stock) -> Self {
         Self {
             id: Uuid::new_v4(),
@@ -49,8 +49,8 @@ impl Rush {
     }
 }
 
-impl RushResult {
-    /// Unless somebody had to be turned away, a rush proves nothing.
+impl ClassRushResult {
+    /// Whether there were more taps than units. Otherwise the rush proves nothing.
     pub fn was_contested(&self) -> bool {
         self.taps.len() as i64 > self.audit.stock
     }
@@ -59,7 +59,7 @@ impl RushResult {
         self.audit.verdict == Verdict::Exact && self.audit.units_sold == self.audit.stock
     }
 
-    /// Those with an order for a unit that never existed, or for a real one.
+    /// The taps that got an order: with `phantom` for a unit that never existed, else for a real one.
     pub fn winners(&self, phantom: bool) -> impl Iterator<Item = &Tap> {
         let winners = self.taps.iter().filter(|tap| tap.order.is_some());
         winners.filter(move |tap| self.is_phantom(tap) == phantom)
@@ -82,10 +82,10 @@ impl Lab {
             if !class.begin_release().await? {
                 return Ok(());
             }
-            let gate = class.starting_gate().await?;
-            let result = match gate.open {
-                Some(_) if gate.taps.is_empty() => Err(BadRequest::NoTaps.into()),
-                Some(rush) => run(stores, rush, gate.taps).await.map(Some),
+            let rush_state = class.rush_state().await?;
+            let result = match rush_state.open {
+                Some(_) if rush_state.taps.is_empty() => Err(BadRequest::NoTaps.into()),
+                Some(rush) => run(stores, rush, rush_state.taps).await.map(Some),
                 None => Ok(None),
             };
             let kept = result.as_ref().ok().and_then(Option::as_ref);
@@ -98,11 +98,11 @@ impl Lab {
 
 async fn run(
     stores: Stores,
-    rush: Rush,
+    rush: ClassRush,
     taps: BTreeMap<String, String>,
-) -> Result<RushResult, Problem> {
-    // One shop lines its own buyers up, which would hide a broken lock. These two share only the
-    // stores, as two servers do.
+) -> Result<ClassRushResult, Problem> {
+    // A lock that works only within one server would look safe with one shop. These two shops share
+    // only Redis and Postgres, as two servers do.
     let shops = [(); 2].map(|()| Shop::new(stores.clone(), true));
     // With no guard, nothing but the strategy protects the stock.
     let sale = new_sale(rush.stock.get(), rush.strategy, false);
@@ -122,7 +122,7 @@ async fn run(
     shops[0].delete_sale(&sale.id).await?;
     let mut taps = taps.into_iter().collect::<Result<Vec<_>, _>>()?;
     taps.sort_by_key(|tap| tap.order.unwrap_or(i64::MAX));
-    Ok(RushResult {
+    Ok(ClassRushResult {
         rush,
         audit: audit?,
         taps,
@@ -130,7 +130,7 @@ async fn run(
 }
 
 /// A shop's first purchase has to look the sale up, which would give the other shop a head start.
-/// This one is over the limit, so it takes nothing.
+/// So each shop first gets a purchase that is over the limit, which takes no unit.
 async fn warm_up(shop: &Shop, sale: &SaleId) {
     let purchase = Purchase {
         buyer: Buyer::new_guest(),

@@ -7,8 +7,8 @@ use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::{
-    Exchange, Lesson, Side, Store, Who,
-    scene::{InLedger, InRedis, Lock},
+    Destination, Exchange, Lesson, Side, Who,
+    scene::{InLedger, InRedis, LockState},
     source,
 };
 use crate::{
@@ -29,7 +29,7 @@ pub struct Sandbox {
     pub redis: Connection,
     /// One for each server.
     pub mutexes: [Mutex<()>; 3],
-    books: Option<(Ledger, Sale)>,
+    in_postgres: Option<(Ledger, Sale)>,
     gate: Gate,
     has_lock: bool,
     has_replica: bool,
@@ -44,7 +44,7 @@ pub fn new_sale(stock: i64, strategy: Strategy, guard: bool) -> NewSale {
         listed: false,
         strategy,
         guard: Some(guard),
-        // A batch would line its buyers up, whatever the strategy.
+        // A batch would serve its buyers in order, and so hide an unsafe strategy's race.
         batch: Some(false),
         ..NewSale::new(name, stock.try_into().expect("the lab's stocks are small"))
     }
@@ -64,7 +64,7 @@ impl Sandbox {
             id: terms.id.clone(),
             redis: redis.clone(),
             mutexes: Default::default(),
-            books: None,
+            in_postgres: None,
             gate: Gate::new(redis, &terms.id),
             has_lock: variant.has_lock,
             has_replica: lesson.faults.failovers > 0,
@@ -73,7 +73,7 @@ impl Sandbox {
         if let Some(ledger) = ledger {
             ledger.create_sale(&terms).await?;
             let sale = ledger.sales(slice::from_ref(&terms.id)).await?.pop();
-            sandbox.books = Some((ledger, sale.ok_or(Problem::NotFound(Missing::Sale))?));
+            sandbox.in_postgres = Some((ledger, sale.ok_or(Problem::NotFound(Missing::Sale))?));
         }
         if strategy.has_gate() {
             sandbox.number_epoch(1).await?;
@@ -96,7 +96,7 @@ impl Sandbox {
         let keys = ["stock", "gate", "lock", "replica"].map(|part| self.key(part));
         let mut redis = self.redis.clone();
         let removed = cmd("DEL").arg(&keys[..]).exec_async(&mut redis).await;
-        if let Some((ledger, _)) = &self.books {
+        if let Some((ledger, _)) = &self.in_postgres {
             ledger.delete_sale(&self.id).await?;
         }
         Ok(removed?)
@@ -106,15 +106,15 @@ impl Sandbox {
         format!("seckill:{{{}}}:{part}", self.id)
     }
 
-    pub fn books(&self) -> (&Ledger, &Sale) {
-        let (ledger, sale) = self.books.as_ref().expect("the variant has a ledger");
+    pub fn ledger_and_sale(&self) -> (&Ledger, &Sale) {
+        let (ledger, sale) = self.in_postgres.as_ref().expect("the variant has a ledger");
         (ledger, sale)
     }
 
-    /// The shop's epochs are clock times, and it leaves a young one alone. The lab counts them
+    /// The shop's epochs are clock times, and it does not raise a recent one. The lab counts them
     /// 1, 2, 3 instead, so that a play does not depend on when or how fast it runs.
     pub async fn number_epoch(&self, epoch: i64) -> Result<(), Problem> {
-        if let Some((ledger, _)) = &self.books {
+        if let Some((ledger, _)) = &self.in_postgres {
             let update = sqlx::query_as("update sales set epoch = $2 where id = $1");
             let update = update.bind(&self.id).bind(epoch);
             ledger.write::<()>(update).await?;
@@ -132,8 +132,8 @@ impl Sandbox {
         };
         if self.has_lock {
             let inspect = INSPECT.key(self.key("lock"));
-            let held: Option<(String, i64)> = inspect.invoke_async(&mut redis).await?;
-            seen.lock = held.map(|(owner, time_left)| Lock {
+            let lock: Option<(String, i64)> = inspect.invoke_async(&mut redis).await?;
+            seen.lock = lock.map(|(owner, time_left)| LockState {
                 owner,
                 expires: time_left >= 0,
             });
@@ -146,7 +146,7 @@ impl Sandbox {
     }
 
     pub async fn look_at_ledger(&self) -> Result<Option<InLedger>, Problem> {
-        let Some((ledger, _)) = &self.books else {
+        let Some((ledger, _)) = &self.in_postgres else {
             return Ok(None);
         };
         let query = sqlx::query_as(
@@ -164,10 +164,10 @@ impl Sandbox {
             if steps::renew(&mut redis, &lock, who.name(), LEASE).await? {
                 let command = format!("renew.lua {who} {}", LEASE.as_millis());
                 let meaning = format!("{who}’s watchdog renews the lease");
-                return Ok(Store::Redis.exchange(command, 1, meaning));
+                return Ok(Destination::Redis.exchange(command, 1, meaning));
             }
         }
-        // XX spares a key that has no expiry, as time would.
+        // With XX, a key that has no expiry is left alone, as it would be when real time passes.
         let mut expire = cmd("PEXPIRE");
         expire.arg(&lock).arg(0).arg("XX");
         let ended: bool = expire.query_async(&mut redis).await?;
@@ -175,7 +175,7 @@ impl Sandbox {
             true => "the lease ends, and the lock is free",
             false => "nothing expires",
         };
-        Ok(Store::Redis.exchange("PEXPIRE lock 0 XX", ended as u8, meaning))
+        Ok(Destination::Redis.exchange("PEXPIRE lock 0 XX", ended as u8, meaning))
     }
 
     /// The replica is a copy of the stock's key, on the same Redis.
@@ -185,6 +185,6 @@ impl Sandbox {
         let copied: u8 = copy.query_async(&mut self.redis.clone()).await?;
         let meaning = format!("the {to} now equals the {from}");
         let command = format!("COPY {from} {to} REPLACE");
-        Ok(Store::Redis.exchange(command, copied, meaning))
+        Ok(Destination::Redis.exchange(command, copied, meaning))
     }
 }

@@ -1,5 +1,5 @@
-//! Everything that decides what can happen next. Two schedules that reach equal scenes have the
-//! same futures, so the search follows only one of them.
+//! The state of a play: everything that decides what can happen next. If two schedules reach equal
+//! scenes, the same things can follow both, so the search continues only one of them.
 
 use std::fmt;
 
@@ -24,20 +24,20 @@ pub struct InRedis {
     pub gate_stock: Option<i64>,
     pub gate_epoch: Option<i64>,
     pub replica_stock: Option<i64>,
-    pub lock: Option<Lock>,
+    pub lock: Option<LockState>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Lock {
+pub struct LockState {
     pub owner: String,
     pub expires: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, sqlx::FromRow)]
 pub struct InLedger {
-    /// By the sale's row.
+    /// According to the sale's row.
     pub available: i64,
-    /// By its orders.
+    /// According to the sale's orders.
     pub units_sold: i64,
     pub version: i64,
     pub epoch: Option<i64>,
@@ -49,9 +49,9 @@ pub struct BuyerState {
     pub life: Life,
     /// The command that it is about to send.
     pub next: Option<String>,
-    /// Its code is deterministic, so what it has heard fixes all its variables.
+    /// These stand for its variables, because its code depends on nothing else.
     pub replies: Vec<String>,
-    /// What it believes, which may no longer be so.
+    /// Whether it believes that it holds the lock. The lease may have run out since.
     pub holds_lock: bool,
     pub has_watchdog: bool,
     pub answer: Option<Answer>,
@@ -79,7 +79,7 @@ pub enum Answer {
 }
 
 impl Scene {
-    /// By the orders in Postgres, where the lesson has them, else by what the buyers were told.
+    /// Counts the orders in Postgres. A lesson without Postgres counts what the buyers were told.
     pub fn units_sold(&self) -> i64 {
         let told = || self.buyers.iter().map(BuyerState::units).sum();
         self.ledger.as_ref().map_or_else(told, |it| it.units_sold)

@@ -47,8 +47,8 @@ pub enum Move {
 impl Move {
     pub fn all() -> impl Iterator<Item = Self> {
         let of_buyers = [Self::Step, Self::Crash, Self::Freeze].map(|kind| Who::ALL.map(kind));
-        let of_the_world = [Self::Tick, Self::Sync, Self::Promote];
-        of_buyers.into_iter().flatten().chain(of_the_world)
+        let of_no_buyer = [Self::Tick, Self::Sync, Self::Promote];
+        of_buyers.into_iter().flatten().chain(of_no_buyer)
     }
 
     pub fn who(self) -> Option<Who> {
@@ -92,7 +92,7 @@ impl Serialize for Move {
 pub struct Schedule(Vec<Move>);
 
 impl Schedule {
-    /// Several times what any lesson takes.
+    /// Several times as many moves as any lesson needs.
     pub const MAX_LENGTH: usize = 60;
 
     pub fn moves(&self) -> &[Move] {

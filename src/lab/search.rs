@@ -1,18 +1,22 @@
 //! Tries every schedule within a lesson's faults, shortest first, each against the real stores.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    sync::{Arc, OnceLock},
+};
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
+use tokio::sync::Mutex;
 
-use super::{Lab, Lesson, Outcome, PLAYS_AT_ONCE, Reading, Schedule, Side};
+use super::{Lab, Lesson, PLAYS_AT_ONCE, PlayMode, PlayResult, Schedule, Side};
 use crate::domain::Problem;
 
 /// Where a search gives up. The largest lesson needs a tenth of this.
 const MAX_SCHEDULES: usize = 20_000;
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Findings {
+pub struct SearchResult {
     pub schedules_tried: usize,
     /// The different scenes that they led to.
     pub states: usize,
@@ -23,12 +27,39 @@ pub struct Findings {
     pub shortest: Option<Schedule>,
 }
 
-pub(super) async fn run(
-    lab: &Lab,
-    lesson: &'static Lesson,
-    side: Side,
-) -> Result<Findings, Problem> {
-    let mut findings = Findings::default();
+/// The search of one variant, on one server.
+#[derive(Default)]
+pub(super) struct Search {
+    result: OnceLock<SearchResult>,
+    running: Arc<Mutex<()>>,
+}
+
+impl Lab {
+    /// Tries every schedule. A server does that once for each variant, however many ask. The search
+    /// goes on if its caller stops waiting, so a slow one is ready for whoever asks again.
+    pub async fn search(
+        &self,
+        lesson: &'static Lesson,
+        side: Side,
+    ) -> Result<&SearchResult, Problem> {
+        let key = (lesson.name, side);
+        let search = &self.0.searches[&key];
+        let running = search.running.clone().lock_owned().await;
+        if search.result.get().is_none() {
+            let lab = self.clone();
+            let task = self.0.runtime.spawn(async move {
+                let _running = running;
+                let found = run(&lab, lesson, side).await;
+                found.map(|found| _ = lab.0.searches[&key].result.set(found))
+            });
+            task.await.expect("a search does not panic")?;
+        }
+        Ok(search.result.get().expect("the search has succeeded"))
+    }
+}
+
+async fn run(lab: &Lab, lesson: &'static Lesson, side: Side) -> Result<SearchResult, Problem> {
+    let mut findings = SearchResult::default();
     let mut seen = HashSet::new();
     let mut schedules = vec![Schedule::default()];
 
@@ -39,7 +70,7 @@ pub(super) async fn run(
         }
         let mut longer = Vec::new();
         let mut outcomes = stream::iter(schedules)
-            .map(|schedule| lab.play(lesson, side, schedule, Reading::Exact))
+            .map(|schedule| lab.play(lesson, side, schedule, PlayMode::Exact))
             .buffered(PLAYS_AT_ONCE);
         while let Some(outcome) = outcomes.next().await {
             let outcome = outcome?;
@@ -56,8 +87,8 @@ pub(super) async fn run(
     Ok(findings)
 }
 
-impl Findings {
-    fn count(&mut self, outcome: &Outcome) {
+impl SearchResult {
+    fn count(&mut self, outcome: &PlayResult) {
         self.schedules_tried += 1;
         if outcome.violation.is_some() {
             self.violations += 1;

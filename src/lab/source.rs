@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct SourceFile {
     /// From the top of the repository.
     pub path: &'static str,
     pub text: &'static str,
@@ -11,7 +11,7 @@ pub struct Source {
 
 macro_rules! source {
     ($path:literal) => {
-        $crate::lab::Source {
+        $crate::lab::SourceFile {
             path: $path,
             text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path)),
         }
@@ -19,15 +19,15 @@ macro_rules! source {
 }
 pub(super) use source;
 
-pub const NO_LOCK: Source = source!("src/strategy/no_lock.rs");
-pub const REDIS_LOCK: Source = source!("src/strategy/redis_lock.rs");
-pub const RECORD_ORDERS: Source = source!("src/ledger/sql/record_orders.sql");
-pub const INSPECT: Source = source!("lua/lock/inspect.lua");
-pub const SETNX_THEN_EXPIRE: Source = source!("lua/lab/setnx_then_expire.lua");
-pub const DELETE_IF_MINE: Source = source!("lua/lab/delete_if_mine.lua");
+pub const NO_LOCK: SourceFile = source!("src/strategy/no_lock.rs");
+pub const REDIS_LOCK: SourceFile = source!("src/strategy/redis_lock.rs");
+pub const RECORD_ORDERS: SourceFile = source!("src/ledger/sql/record_orders.sql");
+pub const INSPECT: SourceFile = source!("lua/lock/inspect.lua");
+pub const SETNX_THEN_EXPIRE: SourceFile = source!("lua/lab/setnx_then_expire.lua");
+pub const DELETE_IF_MINE: SourceFile = source!("lua/lab/delete_if_mine.lua");
 
 /// Every script that a buyer may send.
-const SCRIPTS: [Source; 8] = [
+const SCRIPTS: [SourceFile; 8] = [
     source!("lua/gate/read.lua"),
     source!("lua/gate/decrement.lua"),
     source!("lua/gate/take.lua"),
@@ -38,18 +38,18 @@ const SCRIPTS: [Source; 8] = [
     DELETE_IF_MINE,
 ];
 
-pub fn script(file_name: &str) -> Option<Source> {
+pub fn script(file_name: &str) -> Option<SourceFile> {
     SCRIPTS.into_iter().find(|it| it.file_name() == file_name)
 }
 
-pub fn script_with_hash(hash: &str) -> Option<Source> {
-    static BY_HASH: LazyLock<HashMap<String, Source>> = LazyLock::new(|| {
+pub fn script_with_hash(hash: &str) -> Option<SourceFile> {
+    static BY_HASH: LazyLock<HashMap<String, SourceFile>> = LazyLock::new(|| {
         HashMap::from(SCRIPTS.map(|it| (redis::Script::new(it.text).get_hash().into(), it)))
     });
     BY_HASH.get(hash).copied()
 }
 
-impl Source {
+impl SourceFile {
     pub fn file_name(&self) -> &'static str {
         self.path.rsplit('/').next().unwrap_or_default()
     }

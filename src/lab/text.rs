@@ -3,23 +3,23 @@
 use super::Side;
 
 #[derive(Clone, Copy)]
-pub struct Text(pub(super) &'static str);
+pub struct LessonText(pub(super) &'static str);
 
 /// A variant in a few lines that fit on a phone.
 pub struct Listing {
     pub title: &'static str,
-    pub lines: Vec<Line>,
+    pub lines: Vec<ListingLine>,
 }
 
 /// Written as `code @ command`.
 #[derive(Clone, Copy)]
-pub struct Line {
+pub struct ListingLine {
     pub code: &'static str,
     /// The command or script that this line sends. Empty if it sends none.
     pub command: &'static str,
 }
 
-impl Text {
+impl LessonText {
     pub fn title(self) -> &'static str {
         let first = self.0.lines().next().unwrap_or_default();
         first.trim_start_matches("# ")
@@ -56,7 +56,7 @@ impl Text {
         let lines = code.map(|line| {
             let (code, command) = line.split_once(" @ ").unwrap_or((line, ""));
             let code = code.trim_end();
-            Line { code, command }
+            ListingLine { code, command }
         });
         let lines = lines.collect();
         Listing { title, lines }
@@ -75,7 +75,7 @@ impl Text {
     }
 }
 
-impl Line {
+impl ListingLine {
     pub fn is_comment(&self) -> bool {
         self.code.trim_start().starts_with('#')
     }

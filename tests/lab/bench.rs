@@ -2,7 +2,7 @@
 
 use seckill::{
     connection::Connection,
-    internal::lab::{Lab, Lesson, Outcome, Reading, Side},
+    internal::lab::{Lab, Lesson, PlayMode, PlayResult, Side},
     internal::stack::{Postgres, Redis},
 };
 
@@ -22,10 +22,10 @@ impl Bench {
         }
     }
 
-    pub async fn play(&self, name: &str, side: Side, moves: &str, reading: Reading) -> Outcome {
+    pub async fn play(&self, name: &str, side: Side, moves: &str, mode: PlayMode) -> PlayResult {
         let play = self
             .lab
-            .play(lesson(name), side, moves.parse().unwrap(), reading);
+            .play(lesson(name), side, moves.parse().unwrap(), mode);
         play.await.unwrap()
     }
 

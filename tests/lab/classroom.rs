@@ -112,7 +112,7 @@ async fn every_safe_strategy_is_exact_however_often_the_buttons_are_pressed() {
 }
 
 #[tokio::test]
-async fn the_starting_gate_catches_every_unsafe_strategy_with_only_four_learners() {
+async fn the_class_rush_catches_every_unsafe_strategy_with_only_four_learners() {
     let world = World::start().await;
     let (mut class, mut teacher) = (class_of(&world, 4).await, teacher_of(&world).await);
     // `process-mutex` oversells only if the two shops really start together.

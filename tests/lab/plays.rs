@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use seckill::{
     internal::domain::Problem,
-    internal::lab::{Answer, LESSONS, Life, Outcome, Reading, Schedule, Side},
+    internal::lab::{Answer, LESSONS, Life, PlayMode, PlayResult, Schedule, Side},
 };
 
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     searches::SOLUTIONS,
 };
 
-fn meanings(outcome: &Outcome) -> Vec<&str> {
+fn meanings(outcome: &PlayResult) -> Vec<&str> {
     let exchanges = outcome
         .timeline
         .iter()
@@ -25,7 +25,7 @@ fn meanings(outcome: &Outcome) -> Vec<&str> {
 async fn the_timeline_shows_the_commands_that_redis_got_and_its_replies() {
     let bench = Bench::start().await;
     let outcome = bench
-        .play("minus-eight", Side::Broken, "a b a b", Reading::Exact)
+        .play("minus-eight", Side::Broken, "a b a b", PlayMode::Exact)
         .await;
     let exchanges = outcome
         .timeline
@@ -48,7 +48,7 @@ async fn the_same_schedule_gives_the_same_timeline_100_times_of_100() {
     let bench = Bench::start().await;
     // The replays have what could differ: a lease's remainder, an epoch, a script that Redis forgot.
     for (name, moves, _) in [SOLUTIONS[1], SOLUTIONS[6], SOLUTIONS[9]] {
-        let play = || bench.play(name, Side::Fixed, moves, Reading::Adapted);
+        let play = || bench.play(name, Side::Fixed, moves, PlayMode::Adapted);
         let first = play().await;
         for _ in 0..10 {
             bench.redis.query::<()>(&["SCRIPT", "FLUSH"]).await.unwrap();
@@ -64,7 +64,9 @@ async fn the_same_schedule_gives_the_same_timeline_100_times_of_100() {
 async fn a_solution_replayed_on_the_fix_ends_with_the_stock_sold_once() {
     let bench = Bench::start().await;
     for &(name, moves, _) in SOLUTIONS {
-        let outcome = bench.play(name, Side::Fixed, moves, Reading::Adapted).await;
+        let outcome = bench
+            .play(name, Side::Fixed, moves, PlayMode::Adapted)
+            .await;
         assert!(
             outcome.violation.is_none() && outcome.scene.is_over(),
             "{outcome:#?}"
@@ -78,7 +80,7 @@ async fn a_watchdog_renews_only_while_its_buyer_runs() {
     let bench = Bench::start().await;
     let moves = "a tick freeze-a tick";
     let outcome = bench
-        .play("frozen-holder", Side::Fixed, moves, Reading::Exact)
+        .play("frozen-holder", Side::Fixed, moves, PlayMode::Exact)
         .await;
     assert_eq!(
         meanings(&outcome),
@@ -95,7 +97,7 @@ async fn a_watchdog_renews_only_while_its_buyer_runs() {
 async fn a_buyer_waits_for_its_own_servers_mutex_only() {
     let bench = Bench::start().await;
     let outcome = bench
-        .play("two-servers", Side::Broken, "a b c", Reading::Exact)
+        .play("two-servers", Side::Broken, "a b c", PlayMode::Exact)
         .await;
     assert_eq!(
         meanings(&outcome),
@@ -108,7 +110,7 @@ async fn a_replica_that_has_caught_up_loses_nothing() {
     let bench = Bench::start().await;
     let moves = "a a sync promote b b";
     let outcome = bench
-        .play("failover", Side::Broken, moves, Reading::Exact)
+        .play("failover", Side::Broken, moves, PlayMode::Exact)
         .await;
     assert_eq!(outcome.scene.buyers[1].answer, Some(Answer::SoldOut));
 }
@@ -141,7 +143,7 @@ async fn an_impossible_move_is_refused_with_its_place_and_reason() {
             lesson(name),
             Side::Broken,
             moves.parse().unwrap(),
-            Reading::Exact,
+            PlayMode::Exact,
         );
         let refusal = play.await.unwrap_err();
         assert!(
@@ -164,7 +166,7 @@ async fn equal_scenes_have_equal_futures_on_random_walks() {
         let play = async |schedule| {
             bench
                 .lab
-                .play(lesson, side, schedule, Reading::Exact)
+                .play(lesson, side, schedule, PlayMode::Exact)
                 .await
                 .unwrap()
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use seckill::internal::lab::{LESSONS, Lesson, Reading, Schedule, Side};
+use seckill::internal::lab::{LESSONS, Lesson, PlayMode, Schedule, Side};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, copy},
     net::{TcpListener, TcpStream},
@@ -37,7 +37,7 @@ async fn every_lesson_breaks_and_its_fix_survives_every_schedule() {
         let shortest = broken.shortest.as_ref().map(Schedule::to_string);
         assert_eq!(shortest.as_deref(), Some(moves), "{name}");
         assert!(broken.exhaustive && broken.violations > 0, "{name}");
-        let outcome = bench.play(name, Side::Broken, moves, Reading::Exact).await;
+        let outcome = bench.play(name, Side::Broken, moves, PlayMode::Exact).await;
         assert!(outcome.violation.unwrap().starts_with(violation), "{name}");
 
         let fixed = bench.lab.search(lesson(name), Side::Fixed).await.unwrap();
@@ -62,7 +62,7 @@ async fn scenes_of_all_schedules(bench: &Bench, lesson: &'static Lesson) -> usiz
     while let Some(schedule) = schedules.pop() {
         let play = bench
             .lab
-            .play(lesson, Side::Broken, schedule.clone(), Reading::Exact);
+            .play(lesson, Side::Broken, schedule.clone(), PlayMode::Exact);
         let outcome = play.await.unwrap();
         schedules.extend(outcome.possible_moves().map(|next| schedule.then(next)));
         if outcome.violation.is_none() {

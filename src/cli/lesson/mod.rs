@@ -12,7 +12,7 @@ use super::Exit;
 use crate::{
     connection::Connection,
     domain::words::number,
-    lab::{Findings, LESSONS, Lab, Lesson, Outcome, Reading, Schedule, Side},
+    lab::{LESSONS, Lab, Lesson, PlayMode, PlayResult, Schedule, SearchResult, Side},
     stack::{Postgres, Redis},
 };
 use timeline::{Timeline, wrap};
@@ -65,7 +65,7 @@ async fn search(lab: &Lab, lesson: &'static Lesson) -> Result<Report> {
     for (side, findings) in [(Side::Broken, broken), (Side::Fixed, fixed)] {
         text += &title(lesson, side);
         if let Some(shortest) = findings.shortest.clone() {
-            let outcome = lab.play(lesson, side, shortest, Reading::Exact).await?;
+            let outcome = lab.play(lesson, side, shortest, PlayMode::Exact).await?;
             text += &format!("\n{}{}", Timeline(&outcome), verdict(&outcome));
         }
         text += &wrap(&match side {
@@ -87,10 +87,10 @@ async fn search(lab: &Lab, lesson: &'static Lesson) -> Result<Report> {
 
 async fn play(lab: &Lab, lesson: &'static Lesson, schedule: Schedule) -> Result<Report> {
     let broken = lab
-        .play(lesson, Side::Broken, schedule.clone(), Reading::Exact)
+        .play(lesson, Side::Broken, schedule.clone(), PlayMode::Exact)
         .await?;
     let fixed = lab
-        .play(lesson, Side::Fixed, schedule, Reading::Adapted)
+        .play(lesson, Side::Fixed, schedule, PlayMode::Adapted)
         .await?;
 
     let parts = [(Side::Broken, &broken), (Side::Fixed, &fixed)].map(|(side, outcome)| {
@@ -140,7 +140,7 @@ fn title(lesson: &Lesson, side: Side) -> String {
     format!("\n{title}\n\n{}", String::from_iter(lines))
 }
 
-fn verdict(outcome: &Outcome) -> String {
+fn verdict(outcome: &PlayResult) -> String {
     let (sold, stock) = (outcome.scene.units_sold(), outcome.scene.stock);
     let verdict = match &outcome.violation {
         Some(violation) => style(violation.clone()).red(),
@@ -152,7 +152,7 @@ fn verdict(outcome: &Outcome) -> String {
     format!("\n{}\nSchedule: {}\n", verdict.bold(), outcome.schedule())
 }
 
-fn summary(lesson: &Lesson, findings: &Findings) -> String {
+fn summary(lesson: &Lesson, findings: &SearchResult) -> String {
     let result = match findings.violations {
         0 => style("No violation".into()).green(),
         1 => style("1 violation".into()).red(),

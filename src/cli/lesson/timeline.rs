@@ -4,13 +4,13 @@ use std::fmt::{self, Display, Formatter};
 
 use console::style;
 
-use crate::lab::{Event, Outcome};
+use crate::lab::{PlayResult, TimelineEntry};
 
 /// Three columns fit in 80 characters.
 const COLUMN: usize = 25;
 const PAGE: usize = 79;
 
-pub struct Timeline<'a>(pub &'a Outcome);
+pub struct Timeline<'a>(pub &'a PlayResult);
 
 impl Display for Timeline<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -27,7 +27,7 @@ impl Display for Timeline<'_> {
     }
 }
 
-fn row(f: &mut Formatter<'_>, event: &Event) -> fmt::Result {
+fn row(f: &mut Formatter<'_>, event: &TimelineEntry) -> fmt::Result {
     let meaning = event.exchange.as_ref().map(|exchange| &exchange.meaning);
     let Some(who) = event.made.who() else {
         let words = format!("── {}: {} ──", event.action, meaning.map_or("", |it| it));

@@ -25,16 +25,16 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     // The sale has `guard: false`, so Postgres writes whatever the gate allowed.
     let claim = lua::take(&me.gate, &me.wanted).await?;
     if must_retry(&me.record_claim(claim).await?) {
-        me.seat.tell(Answer::Busy);
+        me.stepper.tell(Answer::Busy);
     }
     Ok(())
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     // The same calls, on a sale with `guard: true`. See `guarded` in `record_orders`.
     broken(me).await
 }

@@ -24,14 +24,14 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     me.lock().await?;
     me.start_watchdog();
     me.sell(read_check_decrement(&me.gate, &me.wanted, None).await?);
     me.unlock().await
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     me.lock().await?;
     me.start_watchdog();
     me.sell(read_check_decrement(&me.gate, &me.wanted, Some(me.name)).await?);

@@ -24,16 +24,16 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     let arguments = (me.name, LEASE.as_millis() as u64);
-    while !me.holds(me.run(source::SETNX_THEN_EXPIRE, arguments).await?) {
-        me.seat.wait();
+    while !me.set_holds_lock(me.run(source::SETNX_THEN_EXPIRE, arguments).await?) {
+        me.stepper.wait();
     }
     me.sell(lua::take(&me.gate, &me.wanted).await?);
     me.run(source::DELETE_IF_MINE, me.name).await.map(drop)
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     me.lock().await?;
     me.sell(lua::take(&me.gate, &me.wanted).await?);
     me.unlock().await

@@ -25,15 +25,15 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     match lua::take(&me.gate, &me.wanted).await? {
-        None => me.seat.tell(Answer::SoldOut),
+        None => me.stepper.tell(Answer::SoldOut),
         claim => _ = me.record_claim(claim).await?,
     }
     Ok(())
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     for first_try in [true, false] {
         let claim = lua::take(&me.gate, &me.wanted).await?;
         let recorded = me.record_claim(claim).await?;
@@ -45,7 +45,7 @@ async fn fixed(me: Buyer) -> Done {
             me.rebuild(epoch).await?;
         }
     }
-    me.seat.tell(Answer::Busy);
+    me.stepper.tell(Answer::Busy);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Two Postgres transactions each write a value that they computed.
 
 use super::prelude::*;
-use crate::{lab::Store, ledger::Allowance, strategy::units_that_fit};
+use crate::{lab::Destination, ledger::Allowance, strategy::units_that_fit};
 
 pub const LESSON: Lesson = Lesson {
     name: "lost-update",
@@ -24,24 +24,24 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
-    let (ledger, sale) = me.sandbox.books();
+async fn broken(me: LabBuyer) -> Done {
+    let (ledger, sale) = me.sandbox.ledger_and_sale();
 
-    me.seat.turn("SELECT").await;
+    me.stepper.pause_before("SELECT").await;
     let mut transaction = ledger.begin().await?;
     let read = sqlx::query_as("select stock - sold from sales where id = $1").bind(&sale.id);
     let (left,): (i64,) = transaction.run(read).await?[0];
-    me.seat.note(Store::Postgres.exchange(
+    me.stepper.note(Destination::Postgres.exchange(
         "BEGIN; SELECT stock - sold",
         left,
         format!("left = {left}"),
     ));
     if left < 1 {
-        me.seat.tell(Answer::SoldOut);
+        me.stepper.tell(Answer::SoldOut);
         return transaction.commit().await;
     }
 
-    me.seat.turn("UPDATE").await;
+    me.stepper.pause_before("UPDATE").await;
     let write = sqlx::query_as(
         "with sale as (update sales set sold = stock - $2 where id = $1)
          insert into orders (id, sale_id, buyer, number, quantity, status, created_at, expires_at)
@@ -54,16 +54,16 @@ async fn broken(me: Buyer) -> Done {
         .bind(me.who as i64 + 1);
     transaction.run::<()>(write).await?;
     transaction.commit().await?;
-    me.seat.note(Store::Postgres.exchange(
+    me.stepper.note(Destination::Postgres.exchange(
         "UPDATE; INSERT; COMMIT",
         "COMMIT",
         format!("wrote {}", left - 1),
     ));
-    me.seat.tell(Answer::Bought(1));
+    me.stepper.tell(Answer::Bought(1));
     Ok(())
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     loop {
         let (version, left) = me.version_and_stock().await?;
         let units = units_that_fit(&me.wanted, left);

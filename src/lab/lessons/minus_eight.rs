@@ -22,12 +22,12 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     me.sell(no_lock::take(&me.gate, &me.wanted).await?);
     Ok(())
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     me.sell(lua::take(&me.gate, &me.wanted).await?);
     Ok(())
 }

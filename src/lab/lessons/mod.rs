@@ -30,7 +30,7 @@ mod prelude {
         domain::Strategy,
         lab::{
             Answer, Faults, Lesson, Life, Move, Scene, Variant,
-            buyer::{Buyer, Done, must_retry},
+            buyer::{Done, LabBuyer, must_retry},
             source::{self, source},
         },
         strategy::{lua, no_lock::read_check_decrement},

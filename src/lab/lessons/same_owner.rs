@@ -20,18 +20,18 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     if me.set_nx("shop").await? {
         me.sell(read_check_decrement(&me.gate, &me.wanted, None).await?);
     } else {
-        me.seat.tell(Answer::Busy);
+        me.stepper.tell(Answer::Busy);
     }
     me.run(source::DELETE_IF_MINE, "shop").await.map(drop)
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     if !me.try_lock().await? {
-        me.seat.tell(Answer::Busy);
+        me.stepper.tell(Answer::Busy);
         return Ok(());
     }
     me.sell(read_check_decrement(&me.gate, &me.wanted, None).await?);

@@ -21,13 +21,13 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     let mutex = me.free_mutex().await;
     me.sell(process_mutex::take(&me.gate, mutex, &me.wanted).await?);
     Ok(())
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     me.lock().await?;
     me.sell(read_check_decrement(&me.gate, &me.wanted, None).await?);
     me.unlock().await

@@ -22,9 +22,9 @@ pub const LESSON: Lesson = Lesson {
     ..Lesson::USUAL
 };
 
-async fn broken(me: Buyer) -> Done {
+async fn broken(me: LabBuyer) -> Done {
     while !me.set_nx(me.name).await? {
-        me.seat.wait();
+        me.stepper.wait();
     }
     me.sell(lua::take(&me.gate, &me.wanted).await?);
 
@@ -36,7 +36,7 @@ async fn broken(me: Buyer) -> Done {
     Ok(())
 }
 
-async fn fixed(me: Buyer) -> Done {
+async fn fixed(me: LabBuyer) -> Done {
     me.lock().await?;
     me.sell(lua::take(&me.gate, &me.wanted).await?);
     me.unlock().await

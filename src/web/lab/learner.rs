@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     domain::{Invalid, Nickname, Problem, words},
-    lab::{Lab, RushResult, StartingGate, Tap},
+    lab::{ClassRushResult, ClassRushState, Lab, Tap},
     shop::public_name,
     web::{
         Site,
@@ -22,7 +22,7 @@ struct Page {
     visitor: Visitor,
     /// `None` until the guest has joined.
     name: Option<String>,
-    gate: StartingGate,
+    rush_state: ClassRushState,
     typed: String,
     mistake: Option<Invalid>,
 }
@@ -32,7 +32,7 @@ impl Page {
         let mut class = lab.class();
         let name = class.name_of(&visitor.guest).await?;
         Ok(Self {
-            gate: class.starting_gate().await?,
+            rush_state: class.rush_state().await?,
             typed: name.clone().unwrap_or_default(),
             mistake: None,
             name,
@@ -45,10 +45,12 @@ impl Page {
     }
 
     fn has_tapped(&self) -> bool {
-        self.gate.taps.contains_key(self.visitor.guest.as_str())
+        self.rush_state
+            .taps
+            .contains_key(self.visitor.guest.as_str())
     }
 
-    fn own_tap<'a>(&self, result: &'a RushResult) -> Option<&'a Tap> {
+    fn own_tap<'a>(&self, result: &'a ClassRushResult) -> Option<&'a Tap> {
         let guest = self.visitor.guest.as_str();
         result.taps.iter().find(|tap| tap.guest == guest)
     }
@@ -101,8 +103,11 @@ pub async fn tap(
 /// Each browser then fetches its own page.
 pub async fn events(site: Data<Site>, lab: Data<Lab>) -> Result<HttpResponse, Problem> {
     let read_state = async move || {
-        let gate = lab.class().starting_gate().await?;
-        let rushes = [gate.open, gate.results.first().map(|last| last.rush)];
+        let rush_state = lab.class().rush_state().await?;
+        let rushes = [
+            rush_state.open,
+            rush_state.results.first().map(|last| last.rush),
+        ];
         Ok(format!("{:?}", rushes.map(|rush| rush.map(|it| it.id))))
     };
     site.live

@@ -1,7 +1,10 @@
 //! The lesson screen. A link shows a schedule and changes nothing. A button makes a move.
 
+use std::time::Duration;
+
 use actix_web::{HttpRequest, HttpResponse, web::Data};
 use askama::Template;
+use tokio::time::timeout;
 
 use super::{
     field,
@@ -10,14 +13,17 @@ use super::{
     solved::SolvedLessons,
 };
 use crate::{
-    domain::{Missing, Problem, words},
-    lab::{Findings, LESSONS, Lab, Lesson, Life, Move, Reading, Side},
+    domain::{Busy, Missing, Problem, words},
+    lab::{LESSONS, Lab, Lesson, Life, Move, PlayMode, SearchResult, Side},
     web::{
         Site,
         input::{Form, Query},
         page::{Visitor, html},
     },
 };
+
+/// Shorter than the request's deadline, so that the learner hears that the search is going on.
+const SEARCH_WAIT: Duration = Duration::from_secs(7);
 
 #[derive(Template)]
 #[template(path = "lab/lesson.html")]
@@ -28,7 +34,7 @@ struct Page<'a> {
     playback: &'a Playback,
     view: &'a PlayView,
     /// Once the learner has asked for the search.
-    findings: Option<&'a Findings>,
+    findings: Option<&'a SearchResult>,
 }
 
 #[derive(Template)]
@@ -77,14 +83,15 @@ pub async fn act(
             .into_iter()
             .for_each(|next| playback.make(next)),
         "search" => {
-            let found = findings.insert(lab.search(lesson, playback.at.side).await?);
+            let search = timeout(SEARCH_WAIT, lab.search(lesson, playback.at.side)).await;
+            let found = findings.insert(search.map_err(|_| Problem::Busy(Busy::SearchRunning))??);
             if let Some(shortest) = &found.shortest {
                 playback.restart_with(shortest.clone());
             }
         }
         "replay" => {
             let schedule = playback.at.schedule.clone();
-            let replay = lab.play(lesson, Side::Fixed, schedule, Reading::Adapted);
+            let replay = lab.play(lesson, Side::Fixed, schedule, PlayMode::Adapted);
             playback.restart_with(replay.await?.schedule());
             playback.at.side = Side::Fixed;
         }
@@ -114,7 +121,7 @@ fn screen(
     visitor: Visitor,
     playback: &Playback,
     view: &PlayView,
-    findings: Option<&Findings>,
+    findings: Option<&SearchResult>,
 ) -> HttpResponse {
     html(&Page {
         visitor,

@@ -2,11 +2,13 @@
 
 use crate::{
     domain::Problem,
-    lab::{Answer, BuyerState, Lab, Lesson, Life, Listing, Move, Outcome, Position, Reading, Who},
+    lab::{
+        Answer, BuyerState, Lab, Lesson, Life, Listing, Move, PlayMode, PlayResult, Position, Who,
+    },
 };
 
 pub struct PlayView {
-    pub outcome: Outcome,
+    pub outcome: PlayResult,
     pub listing: Listing,
     lesson: &'static Lesson,
     has_lock: bool,
@@ -34,7 +36,7 @@ pub struct Column<'a> {
 impl PlayView {
     pub async fn play(lab: &Lab, at: &Position) -> Result<Self, Problem> {
         let (lesson, side) = (at.lesson, at.side);
-        let play = lab.play(lesson, side, at.schedule.clone(), Reading::Exact);
+        let play = lab.play(lesson, side, at.schedule.clone(), PlayMode::Exact);
         Ok(Self {
             outcome: play.await?,
             listing: lesson.listing(side),

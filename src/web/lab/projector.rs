@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{field, playback::link};
 use crate::{
     domain::{BadRequest, Problem, Strategy, words},
-    lab::{LESSONS, Lab, Learner, Lesson, Rush, StartingGate},
+    lab::{ClassRush, ClassRushState, LESSONS, Lab, Learner, Lesson},
     web::{
         Site,
         caller::Operator,
@@ -34,7 +34,7 @@ struct Page {
 #[template(path = "lab/class.html")]
 struct ClassView {
     learners: Vec<Learner>,
-    gate: StartingGate,
+    rush_state: ClassRushState,
 }
 
 impl Page {
@@ -50,7 +50,7 @@ impl ClassView {
         let mut class = lab.class();
         Ok(Self {
             learners: class.learners().await?,
-            gate: class.starting_gate().await?,
+            rush_state: class.rush_state().await?,
         })
     }
 
@@ -61,7 +61,7 @@ impl ClassView {
 
     /// The strategy and stock that the form offers: first no lock, then the same sale with it.
     fn suggestion(&self) -> (Strategy, i64) {
-        match self.gate.results.first().map(|last| last.rush) {
+        match self.rush_state.results.first().map(|last| last.rush) {
             Some(last) => (Strategy::RedisLock, last.stock.get()),
             None => (Strategy::NoLock, USUAL_STOCK),
         }
@@ -125,8 +125,8 @@ pub async fn act(
     let mut class = lab.class();
     match press {
         Press::Open { strategy, stock } => {
-            let rush = Rush::new(field("strategy", &strategy)?, field("stock", &stock)?);
-            class.open_gate(rush).await?;
+            let rush = ClassRush::new(field("strategy", &strategy)?, field("stock", &stock)?);
+            class.open_rush(rush).await?;
         }
         Press::Release => lab.release_rush().await?,
         Press::Reset => class.reset_rush().await?,

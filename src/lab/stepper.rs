@@ -1,5 +1,7 @@
-//! Taking turns. A buyer is an ordinary future whose connection stops before each command until
-//! the learner says so, which is how the shop's own code is stepped with no hooks in it.
+//! Runs a buyer one step at a time.
+//!
+//! A buyer is an ordinary future. Its connection to Redis pauses before each command until the
+//! learner steps it, so the shop's own code needs no hooks for the lab.
 
 use std::{
     future::poll_fn,
@@ -10,29 +12,30 @@ use std::{
 use futures_util::future::BoxFuture;
 use redis::{Cmd, ErrorKind, Pipeline, RedisFuture, Value, aio::ConnectionLike};
 
-use super::{Answer, BuyerState, Exchange, Life, buyer::Done, exchange::Request};
+use super::{Answer, BuyerState, Exchange, Life, buyer::Done, exchange::RedisCommand};
 use crate::connection::Connection;
 
-/// What a buyer and its play share.
+/// A buyer uses this to pause, and its play uses it to let the buyer go on.
 #[derive(Clone, Default)]
-pub struct Seat(Arc<Mutex<Notes>>);
+pub struct Stepper(Arc<Mutex<StepperNotes>>);
 
 #[derive(Default)]
-pub struct Notes {
+pub struct StepperNotes {
     pub state: BuyerState,
-    /// Of the turn that was last taken.
+    /// The command and the reply of the last step.
     pub exchange: Option<Exchange>,
-    /// Whether that turn only found that the buyer has to wait.
+    /// Whether that step only found that the buyer has to wait.
     pub waited: bool,
 }
 
-impl Seat {
-    pub fn notes(&self) -> MutexGuard<'_, Notes> {
+impl Stepper {
+    pub fn notes(&self) -> MutexGuard<'_, StepperNotes> {
         self.0.lock().unwrap()
     }
 
-    /// Stops until the play takes `command` away. No waker is needed: the play polls right then.
-    pub async fn turn(&self, command: &str) {
+    /// Pauses until the play steps this buyer. No waker is needed, because the play polls the buyer
+    /// as soon as it has cleared `next`.
+    pub async fn pause_before(&self, command: &str) {
         self.notes().state.next = Some(command.into());
         poll_fn(|_| match self.notes().state.next {
             Some(_) => Poll::Pending,
@@ -48,7 +51,8 @@ impl Seat {
         notes.waited = false;
     }
 
-    /// The buyer is about to repeat its last command, and so is exactly where it was before it.
+    /// StepperNotes that the buyer will repeat its last command. The reply is forgotten, so that the
+    /// search sees the same state as before that command.
     pub fn wait(&self) {
         let mut notes = self.notes();
         notes.state.replies.pop();
@@ -59,7 +63,7 @@ impl Seat {
         self.notes().state.answer = Some(answer);
     }
 
-    /// Lets the buyer run until it wants another turn, or ends.
+    /// Lets the buyer run until it pauses before its next command, or ends.
     pub async fn advance(&self, buyer: &mut BoxFuture<'static, Done>) -> Done {
         self.notes().state.next = None;
         poll_fn(|context| match buyer.as_mut().poll(context) {
@@ -73,7 +77,7 @@ impl Seat {
         .await
     }
 
-    /// How a buyer came to its end has no bearing on what follows, so only its answer is kept.
+    /// Keeps only the buyer's answer, because nothing else about it can affect later moves.
     pub fn end(&self, life: Life) {
         let state = &mut self.notes().state;
         *state = BuyerState {
@@ -84,28 +88,29 @@ impl Seat {
     }
 }
 
-/// A connection to the real Redis that waits for its turn before each command.
+/// A connection to the real Redis that pauses before each command.
 #[derive(Clone)]
-pub struct Stepped {
+pub struct SteppedRedis {
     pub redis: Connection,
-    pub seat: Seat,
+    pub stepper: Stepper,
 }
 
-impl ConnectionLike for Stepped {
+impl ConnectionLike for SteppedRedis {
     fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
         Box::pin(async move {
-            let request = Request::of(command);
-            self.seat.turn(&request.name).await;
+            let request = RedisCommand::of(command);
+            self.stepper.pause_before(&request.name).await;
 
             let mut reply = self.redis.req_packed_command(command).await?;
-            // Left to the caller, loading a script would cost two more turns, on some days only.
+            // The script is loaded within this step. Otherwise a play would have two more steps
+            // whenever Redis did not know the script yet.
             let unknown = matches!(&reply, Value::ServerError(error) if error.code() == "NOSCRIPT");
             if let Some(script) = request.script.filter(|_| unknown) {
                 let script = redis::Script::new(script.text);
                 script.load_async(&mut self.redis).await?;
                 reply = self.redis.req_packed_command(command).await?;
             }
-            self.seat.note(request.answered(&reply));
+            self.stepper.note(request.answered(&reply));
             Ok(reply)
         })
     }
