@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use futures_util::FutureExt;
 use seckill::internal::lab::{LESSONS, Lesson, PlayMode, Schedule, Side};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, copy},
@@ -114,4 +115,14 @@ async fn without_the_ownership_check_in_the_shops_script_the_frozen_holder_overs
         .unwrap();
     let shortest = fixed.shortest.as_ref().map(Schedule::to_string);
     assert_eq!(shortest.as_deref(), Some("a,a,freeze-a,tick,b,b,a,b"));
+}
+
+#[tokio::test]
+async fn a_search_goes_on_when_its_caller_stops_waiting() {
+    let bench = Bench::start().await;
+    let search = || bench.lab.search(lesson("minus-eight"), Side::Broken);
+    assert!(search().now_or_never().is_none());
+
+    let result = crate::support::eventually("the search ends", async || search().now_or_never());
+    assert!(result.await.unwrap().exhaustive);
 }

@@ -6,6 +6,7 @@ mod access;
 mod buying;
 mod commands;
 mod damaged_gate;
+mod deadline;
 mod exclusion;
 mod faults;
 mod final_answers;

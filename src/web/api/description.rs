@@ -100,7 +100,7 @@ fn add_problems(operation: &mut Operation) {
         (
             true,
             "503",
-            "`busy`: nothing was changed. `outcome_unknown`: repeat the request",
+            "`busy`: this request changed nothing. `outcome_unknown`: repeat the request",
         ),
     ];
 
