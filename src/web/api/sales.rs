@@ -1,7 +1,7 @@
 //! Managing and reading sales.
 
 use actix_web::{
-    HttpRequest, HttpResponse, rt,
+    HttpRequest, HttpResponse,
     web::{Data, Json, Payload},
 };
 use serde::{Deserialize, Serialize};
@@ -78,10 +78,7 @@ pub async fn delete(
     _: Operator,
     request: HttpRequest,
 ) -> Result<HttpResponse, Problem> {
-    let id = id(&request, Missing::Sale)?;
-    // Deleting millions of orders can outlast the request's deadline. In its own task it goes on.
-    let deleting = rt::spawn(async move { site.shop.delete_sale(&id).await });
-    deleting.await.unwrap_or(Err(Problem::OutcomeUnknown))?;
+    site.shop.delete_sale(&id(&request, Missing::Sale)?).await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
