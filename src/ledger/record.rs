@@ -20,11 +20,11 @@ use crate::{
 struct RecordedRow {
     decisions: Option<Vec<String>>,
     repeated_orders: Option<String>,
-    first_number: Option<i64>,
+    newest: Option<i64>,
     decided_at: Time,
     held_until: Option<Time>,
     outdated: bool,
-    units_returned: i64,
+    units_returned: Option<i64>,
     guard_refused: i64,
     sale_epoch: Option<i64>,
 }
@@ -143,7 +143,9 @@ impl RecordedRow {
             crate::logs::store_failed("Postgres", &error);
             Problem::OutcomeUnknown
         })?;
-        let (mut repeated, mut numbers) = (repeated.into_iter(), self.first_number.unwrap_or(0)..);
+        let mut repeated = repeated.into_iter();
+        let created = words.iter().filter(|word| *word == "created").count();
+        let mut numbers = self.newest.unwrap_or(0) + 1 - created as i64..;
         let purchases = batch.purchases.iter().zip(&batch.order_ids);
 
         let decide = |(word, (purchase, &id)): (&String, (&Purchase, &Uuid))| match word.as_str() {
@@ -172,7 +174,7 @@ impl RecordedRow {
         Ok(Tried::Done(Recorded {
             decisions: words.iter().zip(purchases).map(decide).collect(),
             outdated: self.outdated,
-            units_returned: self.units_returned,
+            units_returned: self.units_returned.unwrap_or(0),
             guard_refusals: self.guard_refused,
             epoch: self.sale_epoch,
         }))

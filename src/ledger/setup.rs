@@ -23,6 +23,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 static MIGRATIONS: Migrator = sqlx::migrate!();
 const FUNCTIONS: &str = concat!(
     include_str!("sql/next_epoch.sql"),
+    include_str!("sql/sale_exists.sql"),
     include_str!("sql/lock_sale.sql"),
     include_str!("sql/record_orders.sql"),
     include_str!("sql/close_orders.sql"),

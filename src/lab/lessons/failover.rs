@@ -35,6 +35,6 @@ async fn broken(me: LabBuyer) -> Done {
 }
 
 async fn fixed(me: LabBuyer) -> Done {
-    // The same calls, on a sale with `guard: true`. See `guarded` in `record_orders`.
+    // The same calls, on a sale with `guard: true`. See `sale.guard` in `record_orders`.
     broken(me).await
 }

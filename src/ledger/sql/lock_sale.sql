@@ -9,5 +9,5 @@ begin
         return true;
     end if;
     perform from sales where id = sale_slug for no key update skip locked;
-    return found or not exists (select from sales where id = sale_slug);
+    return found or not sale_exists(sale_slug);
 end $$;

@@ -27,7 +27,8 @@ create or replace function record_orders(
 ) returns table (
     decisions text[],                -- null if the batch was skipped: nothing was done for it
     repeated_orders text,            -- JSON, with the order of each 'repeat'
-    first_number bigint, decided_at timestamptz, held_until timestamptz,
+    newest bigint,                   -- the number of the batch's last order
+    decided_at timestamptz, held_until timestamptz,
     outdated boolean, units_returned bigint, guard_refused bigint, sale_epoch bigint
 )
 language plpgsql
@@ -37,98 +38,91 @@ set jit = off
 as $$
 declare
     -- For each sale.
-    all_sales   sales[];
-    is_locked   boolean[];
-    changed     sales[];
-    hold_ends   timestamptz[];
-    -- For each purchase: what its buyer and its key had before this call, and got in it.
-    units_held  bigint[];
-    key_orders  uuid[];
-    units_got   bigint[] := array_fill(0::bigint, array[cardinality(ids)]);
-    key_is_used boolean[] := array_fill(false, array[cardinality(ids)]);
-    numbers     bigint[] := array_fill(0::bigint, array[cardinality(ids)]);  -- 0 is no order
+    all_sales  sales[];
+    changed    sales[];
+    -- For each purchase.
+    units_held bigint[];             -- by its buyer, before this call
+    key_orders uuid[];               -- the order that its key made before this call
+    numbers    bigint[] := array_fill(0::bigint, array[cardinality(ids)]);  -- of its order, or 0
+    units_got  bigint[] := numbers;  -- by its buyer, in this call
+    key_uses   bigint[] := numbers;  -- 1 once its key has made an order in this call
     -- For the batch that is being decided.
-    slot        int;
-    sale        sales;
-    is_gone     boolean;
-    guarded     boolean;
-    allowed     bigint;
-    remaining   bigint;
-    newest      bigint;
-    repeats     uuid[];
-    decision    text;
+    sale       sales;
+    allowed    bigint;
+    remaining  bigint;
+    repeats    uuid[];
+    decision   text;
 begin
-    -- 1. Lock the rows. One that is locked already is skipped, so that it delays no other sale.
-    --
-    -- Buyers who got nothing at the gate need no lock, so the crowd never queues for the row: a
-    -- commit that is still in flight saw the same stock and orders as they do. But it saw an earlier
-    -- clock, so only a call that has the row may say 'ended'.
+    -- 1. Lock the rows. One that is locked already stays null here, so it delays no other sale.
     if wait then
         perform lock_sale(sale_ids[1], wait);
     end if;
-    select array_agg(locked.id is not null),
-           array_agg(coalesce(locked.latest, (select s from sales s where s.id = sale_ids[n])))
-    into is_locked, all_sales
-    from generate_subscripts(sale_ids, 1) as n
-    left join lateral (
-        select s.id, s as latest from sales s
-        where s.id = sale_ids[n] and (may_sell[n] or s.ends_at <= clock_timestamp())
-        for no key update skip locked
-    ) as locked on true;
+    all_sales := array(
+        select (select s from sales s where id = sale_ids[n] and (may_sell[n] or ends_at < now())
+                for no key update skip locked)
+        from generate_subscripts(sale_ids, 1) as n);
+
+    -- Buyers who got nothing at the gate need no lock, so the crowd never queues for the row. A
+    -- commit that is still in flight saw the same stock and orders as they do. But it saw an earlier
+    -- clock, and so only a call that has the row may say 'ended'.
+    if false = any (may_sell) then
+        all_sales := array(
+            select coalesce(all_sales[n], (
+                select s from sales s
+                where id = sale_ids[n] and not may_sell[n] and coalesce(ends_at >= now(), true)))
+            from generate_subscripts(sale_ids, 1) as n);
+    end if;
     decided_at := clock_timestamp();
 
-    -- 2. Look up the buyers' earlier orders. A buyer who is known to have none has no keys either.
-    select array_agg(coalesce(earlier.units, 0)),
-           array_agg(case when earlier.units is not null or earlier.is_unlimited then
-               (select o.id from orders o
-                where o.sale_id = sale_ids[purchase_sales[n]] and o.buyer = buyers[n] and o.key = keys[n])
-           end)
-    into units_held, key_orders
-    from generate_subscripts(ids, 1) as n, lateral (
-        select sum(case when o.status in ('reserved', 'paid') then o.quantity::int else 0 end),
-               (all_sales[purchase_sales[n]]).per_buyer_limit is null
-        from orders o
-        where o.sale_id = sale_ids[purchase_sales[n]] and o.buyer = buyers[n]
-          and (all_sales[purchase_sales[n]]).per_buyer_limit is not null
-    ) as earlier (units, is_unlimited);
+    -- 2. Look up earlier orders. A buyer who is known to have none (null) has no keys either.
+    units_held := array(
+        select case when (all_sales[purchase_sales[n]]).per_buyer_limit is null then 0 else (
+            select sum(case when status in ('reserved', 'paid') then quantity::int else 0 end)
+            from orders where sale_id = sale_ids[purchase_sales[n]] and buyer = buyers[n]) end
+        from generate_subscripts(ids, 1) as n);
+    if 0 <= any (units_held) then
+        key_orders := array(
+            select (select id from orders
+                    where units_held[n] is not null and sale_id = sale_ids[purchase_sales[n]]
+                      and buyer = buyers[n] and key = keys[n])
+            from generate_subscripts(ids, 1) as n);
+    end if;
 
     -- 3. Decide each purchase, in the order of arrival.
     for b in 1 .. cardinality(batch_sales) loop
-        slot := batch_sales[b];
-        sale := all_sales[slot];
-        is_gone := sale.created_at is distinct from sale_created_ats[b];
+        sale := all_sales[batch_sales[b]];
         outdated := coalesce(claim_epochs[b] <> sale.epoch, seen_versions[b] <> sale.version, false);
-        guarded := sale.guard and sale.epoch is not null;
         remaining := sale.stock - sale.sold;
         allowed := case when outdated then 0 else coalesce(allowances[b], remaining) end;
         newest := sale.last_number;
-        first_number := newest + 1;
         held_until := decided_at + sale.hold_seconds * interval '1 second';
         sale_epoch := sale.epoch;
         guard_refused := 0;
-        units_returned := 0;
-        decisions := '{}';
         repeats := null;
         repeated_orders := null;
 
-        -- After its deadline, a batch's buyers may have repeated their requests and heard a no.
-        if decided_at > deadlines[b] or sale.id is not null and not is_locked[slot]
-                                        and (may_sell[slot] or decided_at >= sale.ends_at) then
-            decisions := null;
+        -- Skip a batch whose buyers may have repeated their requests by now and heard a no, one
+        -- whose sale ended during this very call, and one whose sale is locked.
+        decisions := null;
+        if decided_at > deadlines[b] or sale.ends_at between now() and decided_at
+           or sale.id is null and sale_exists(sale_ids[batch_sales[b]]) then
             return next;
             continue;
         end if;
 
+        decisions := '{}';
         for n in coalesce(last_purchases[b - 1], 0) + 1 .. last_purchases[b] loop
             decision := case
-                when is_gone then 'gone'
+                when sale.created_at is distinct from sale_created_ats[b] then 'gone'
                 when key_orders[n] is not null then 'repeat'
-                when key_is_used[key_slots[n]] then 'retry'  -- and then be a repeat
+                when key_uses[key_slots[n]] > 0 then 'retry'  -- and then be a repeat
                 when decided_at < sale.starts_at then 'not_started'
                 when decided_at >= sale.ends_at then 'ended'
-                when units_held[n] + units_got[buyer_slots[n]] + quantities[n] > sale.per_buyer_limit
-                    then 'limit_reached'
-                when quantities[n] <= allowed and (quantities[n] <= remaining or not guarded)
+                when coalesce(units_held[n], 0) + units_got[buyer_slots[n]] + quantities[n]
+                     > sale.per_buyer_limit then 'limit_reached'
+                when quantities[n] <= least(allowed, remaining) then 'created'
+                -- Without the guard, the gate's word is enough.
+                when quantities[n] <= allowed and not sale.guard and claim_epochs[b] is not null
                     then 'created'
                 when remaining <= 0 then 'sold_out'
                 when remaining < quantities[n] then 'not_enough_stock'
@@ -139,7 +133,7 @@ begin
             if decision = 'created' then
                 newest := newest + 1;
                 numbers[n] := newest;
-                key_is_used[key_slots[n]] := true;
+                key_uses[key_slots[n]] := 1;
                 units_got[buyer_slots[n]] := units_got[buyer_slots[n]] + quantities[n];
                 allowed := allowed - quantities[n];
                 remaining := remaining - quantities[n];
@@ -159,22 +153,17 @@ begin
         end if;
 
         -- Only the gate lends units that have to go back.
-        if claim_epochs[b] = sale.epoch then
-            units_returned := allowed;
-        end if;
+        units_returned := case when claim_epochs[b] = sale.epoch then allowed else 0 end;
         if newest > sale.last_number or units_returned > 0 then
-            if newest > sale.last_number then
-                sale.next_expiry := coalesce(sale.next_expiry, held_until);
-                hold_ends[slot] := held_until;
-            end if;
             sale.sold := sale.stock - remaining;
             sale.last_number := newest;
             sale.version := sale.version + 1;
             sale.lowest_stock := least(sale.lowest_stock, coalesce(gate_stocks[b], remaining));
+            sale.next_expiry := coalesce(sale.next_expiry, held_until);
             sale.returned := sale.returned + units_returned;
             sale.guard_refusals := sale.guard_refusals + guard_refused;
-            all_sales[slot] := sale;
-            changed[slot] := sale;
+            all_sales[batch_sales[b]] := sale;
+            changed[batch_sales[b]] := sale;
         end if;
         return next;
     end loop;
@@ -182,7 +171,8 @@ begin
     -- 4. Write the orders, and the sales' new totals.
     if changed is not null then
         insert into orders (id, number, quantity, created_at, expires_at, sale_id, buyer, key, status)
-        select ids[n], numbers[n], quantities[n], decided_at, hold_ends[purchase_sales[n]],
+        select ids[n], numbers[n], quantities[n], decided_at,
+               decided_at + (all_sales[purchase_sales[n]]).hold_seconds * interval '1 second',
                sale_ids[purchase_sales[n]], buyers[n], keys[n], 'reserved'
         from generate_subscripts(ids, 1) as n
         where numbers[n] > 0;
