@@ -40,7 +40,7 @@ use self::{
     clock::Clock,
     connector::{Access, Connector},
     pool::Pool,
-    row_lock::Waiters,
+    row_lock::RowWaiters,
 };
 use crate::domain::{Missing, Problem, SaleId};
 
@@ -58,7 +58,7 @@ pub struct Ledger {
     reading: Arc<Pool>,
     /// If set, every statement is confined to this schema.
     schema: Option<&'static str>,
-    waiters: Arc<Waiters>,
+    waiters: Arc<RowWaiters>,
     /// Any visitor can change a nickname, so only one connection at a time does that.
     renaming: Arc<Semaphore>,
     clock: Arc<Clock>,

@@ -16,19 +16,19 @@ pub const TRY_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The sales for whose rows this server has a statement waiting.
 #[derive(Default)]
-pub struct Waiters(Mutex<HashSet<SaleId>>);
+pub struct RowWaiters(Mutex<HashSet<SaleId>>);
 
 /// The right to wait for one sale's row, until it is dropped.
-pub struct Waiter<'a>(&'a Waiters, &'a SaleId);
+pub struct RowWaiter<'a>(&'a RowWaiters, &'a SaleId);
 
-impl Waiters {
-    pub fn join<'a>(&'a self, sale: &'a SaleId) -> Option<Waiter<'a>> {
+impl RowWaiters {
+    pub fn join<'a>(&'a self, sale: &'a SaleId) -> Option<RowWaiter<'a>> {
         let mut sales = self.0.lock().unwrap();
-        (sales.len() < MAX_WAITERS && sales.insert(sale.clone())).then(|| Waiter(self, sale))
+        (sales.len() < MAX_WAITERS && sales.insert(sale.clone())).then(|| RowWaiter(self, sale))
     }
 }
 
-impl Drop for Waiter<'_> {
+impl Drop for RowWaiter<'_> {
     fn drop(&mut self) {
         self.0.0.lock().unwrap().remove(self.1);
     }

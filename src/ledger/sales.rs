@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sqlx::query_as;
+use tracing::{Instrument, info_span};
 
 use super::{Ledger, only, slugs};
 use crate::domain::{Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
@@ -72,7 +73,9 @@ impl Ledger {
             let done = self.write_within(DELETE_TIMEOUT, call.bind(wait).bind(id));
             Ok(done.await?.pop())
         });
-        deleting.await
+        deleting
+            .instrument(info_span!("delete_sale", sale = %id))
+            .await
     }
 
     /// Those of the sales that exist, in any order.

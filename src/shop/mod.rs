@@ -26,6 +26,7 @@ pub use self::{
 };
 use self::{keeper::Keepers, sales::SaleReader, sellers::Sellers};
 use crate::{
+    batch::{Batcher, Limits},
     connection::Connection,
     domain::{Problem, SaleId},
     gate::Gate,
@@ -59,6 +60,8 @@ pub struct Shop {
     keepers: Arc<Keepers>,
     closings: SharedCommits<Closing>,
     sales: SaleReader,
+    /// Anyone may ask whether the shop is ready, so those who ask together share a query.
+    readiness: Batcher<(), ()>,
     counter: stats::Counter,
 }
 
@@ -69,7 +72,13 @@ impl Shop {
             ledger: stores.ledger.for_selling(),
         };
         let keepers = Keepers::new(selling.clone());
+        let ledger = selling.ledger.clone();
+        let check_writable = move |askers: Vec<()>| {
+            let ledger = ledger.clone();
+            async move { ledger.check_writable().await.map(|()| askers) }
+        };
         Self {
+            readiness: Batcher::spawn(&Handle::current(), Limits::BATCHED, check_writable),
             closings: SharedCommits::new(&selling.ledger),
             sellers: Sellers::new(selling, keepers.clone()),
             keepers,
@@ -94,7 +103,7 @@ impl Shop {
     pub async fn ready(&self) -> Result<bool, Problem> {
         let (ping, mut redis) = (redis::cmd("PING"), self.stores.redis.clone());
         let (writable, pong) = tokio::join!(
-            self.stores.ledger.check_writable(),
+            self.readiness.ask(()),
             timeout(PING_TIMEOUT, ping.exec_async(&mut redis)),
         );
         writable.map(|()| matches!(pong, Ok(Ok(()))))

@@ -43,14 +43,14 @@ impl Shop {
             return Err(Problem::Forbidden(Forbidden::SaleIsListed));
         }
         // Millions of orders take longer than a request may, so the deletion outlives its caller.
-        let (ledger, sale) = (self.stores.ledger.clone(), id.clone());
-        let deleting = async move { ledger.delete_sale(&sale).await };
-        let deleted = self.runtime.spawn(deleting.in_current_span()).await;
-        deleted.unwrap_or(Err(Problem::OutcomeUnknown))?;
-        self.sellers.forget(id);
-        // A gate that is left behind expires by itself.
-        _ = self.stores.gate(id).remove().await;
-        Ok(())
+        let (stores, sale) = (self.stores.clone(), id.clone());
+        let deleting = self.runtime.spawn(async move {
+            stores.ledger.delete_sale(&sale).await?;
+            // A gate that is left behind expires by itself.
+            _ = stores.gate(&sale).remove().await;
+            Ok(())
+        });
+        deleting.await.unwrap_or(Err(Problem::OutcomeUnknown))
     }
 
     /// Deletes the unlisted sales whose ids are `prefix`, a dash, and anything.

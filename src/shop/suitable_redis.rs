@@ -17,7 +17,10 @@ pub enum UnsuitableRedis {
     Sentinel,
     #[error("REDIS_URL names a replica, which takes no writes. Name its primary instead")]
     Replica,
-    #[error("Redis does not let seckill run its scripts on the keys seckill:*: {0}")]
+    #[error(
+        "Redis refuses seckill's scripts. They need version {OLDEST_REDIS} or later, and the right \
+         to run on the keys seckill:*. It said: {0}"
+    )]
     Scripts(RedisError),
 }
 

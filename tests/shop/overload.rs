@@ -10,7 +10,7 @@ use nix::{
 };
 use serde_json::json;
 
-use crate::support::{World, eventually};
+use crate::support::{Reply, World, eventually};
 
 #[tokio::test]
 async fn five_thousand_connections_get_clean_answers_from_a_small_pool() {
@@ -18,7 +18,9 @@ async fn five_thousand_connections_get_clean_answers_from_a_small_pool() {
     setrlimit(Resource::RLIMIT_NOFILE, most_files.min(10_000), most_files).unwrap();
     let world = &World::start().await;
     let sale = &world.sale(json!({"stock": 1000})).await;
-    let crowd = (0..5000).map(async |n| world.b.buy(sale, &format!("buyer {n}"), 1).await);
+    // No connection is used twice: on a busy machine, the server may close one as idle just then.
+    let purchase = |n| world.b.purchase(sale, &format!("buyer {n}"), 1);
+    let crowd = (0..5000).map(|n| Reply::to(purchase(n).header("connection", "close")));
     let replies = join_all(crowd).await;
 
     for reply in &replies {

@@ -70,7 +70,7 @@ async fn a_redis_that_could_not_sell_is_refused() {
         let redis = Redis::start().await.unwrap();
         let limit = ["ACL", "SETUSER", "default", rights[0], rights[1]];
         redis.query::<()>(&limit).await.unwrap();
-        assert_refused(redis.url(), postgres.url(), "its scripts").await;
+        assert_refused(redis.url(), postgres.url(), "seckill's scripts").await;
     }
 }
 

@@ -132,7 +132,7 @@ impl Client {
         self.get(&format!("/api/sales/{sale}/audit")).await.body
     }
 
-    fn purchase(&self, sale: &str, buyer: &str, quantity: i64) -> RequestBuilder {
+    pub fn purchase(&self, sale: &str, buyer: &str, quantity: i64) -> RequestBuilder {
         let body = json!({"buyer": buyer, "quantity": quantity});
         self.operator(Method::POST, &format!("/api/sales/{sale}/orders"))
             .body(body.to_string())
