@@ -78,7 +78,7 @@ impl Default for Plan {
             distance_ms: 0,
             rounds: Rounds::Within {
                 usual: 10,
-                time: Duration::from_secs(15),
+                time: Duration::from_secs(17),
             },
             patience: Duration::from_secs(15),
             keep: Keep::Nothing,

@@ -42,12 +42,12 @@ fn next_runs(servers: usize, mutex: Verdict, number: u32, seconds: u64) -> Vec<u
 fn the_safe_strategies_face_every_round_that_is_added_to_catch_an_unsafe_one() {
     assert_eq!(next_runs(2, Verdict::Exact, 10, 5), [0, 1, 2]);
     assert_eq!(next_runs(2, Verdict::Exact, 11, 5), [1, 2]);
-    assert_eq!(next_runs(2, Verdict::Exact, 6, 10), [1, 2]);
+    assert_eq!(next_runs(2, Verdict::Exact, 6, 11), [1, 2]);
 }
 
 #[test]
 fn rounds_end_when_all_are_caught_or_none_can_be_or_time_is_up() {
     assert!(next_runs(2, Verdict::Oversold, 11, 5).is_empty());
     assert!(next_runs(1, Verdict::Exact, 11, 5).is_empty());
-    assert!(next_runs(2, Verdict::Exact, 30, 15).is_empty());
+    assert!(next_runs(2, Verdict::Exact, 30, 17).is_empty());
 }

@@ -37,7 +37,7 @@ pub struct Args {
     /// Whether a server sells to all its waiting buyers at once [default: on, but off for all if an unsafe strategy runs]
     #[arg(long, value_name = "on|off", value_parser = on_or_off, help_heading = "The sale")]
     batch: Option<bool>,
-    /// Fresh sales for each strategy [default: 10, or more to catch an unsafe one, within 15 s; 1 with --fault]
+    /// Fresh sales for each strategy [default: 10, or more to catch an unsafe one, within 17 s; 1 with --fault]
     #[arg(long, value_name = "N", value_parser = whole(1, 100_000), help_heading = "The sale")]
     rounds: Option<u32>,
 
