@@ -9,11 +9,11 @@ use super::{
     Fault, Plan, Target,
     stores::{PostgresGroup, RedisGroup, Topology},
 };
-use crate::stack::{Proxy, Route, Shop, secret};
+use crate::stack::{Proxy, Route, Server, secret};
 
 pub struct LocalStack {
     target: Target,
-    pub(super) servers: Vec<Shop>,
+    pub(super) servers: Vec<Server>,
     /// Between the crowd and the servers. Only `drop-replies` needs them.
     server_proxies: Vec<Proxy>,
     pub(super) redis: RedisGroup,
@@ -40,7 +40,7 @@ impl LocalStack {
         )?;
 
         let (redis_url, database_url, token) = (redis.url(), postgres.url(), secret());
-        let start = |_| Shop::start(binary, &redis_url, &database_url, &token);
+        let start = |_| Server::start(binary, &redis_url, &database_url, &token);
         let servers = try_join_all((0..servers).map(start)).await?;
         let mut addresses = Vec::from_iter(servers.iter().map(|server| server.address()));
         let mut server_proxies = Vec::new();

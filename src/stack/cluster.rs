@@ -75,7 +75,7 @@ impl Cluster {
         &self.nodes
     }
 
-    /// The running primary that holds `key`.
+    /// The running primary that has `key`.
     pub async fn primary_of(&self, key: &str) -> Result<&Redis> {
         let any = self.running().next().context("no node is running")?;
         let slot: usize = any.query(&["CLUSTER", "KEYSLOT", key]).await?;
@@ -88,7 +88,7 @@ impl Cluster {
         anyhow::bail!("slot {slot} has no primary")
     }
 
-    /// Kills the primary that holds `key`, and returns it once its replica has taken its place.
+    /// Kills the primary that has `key`, and returns it once its replica has taken its place.
     pub async fn fail_over(&self, key: &str) -> Result<&Redis> {
         let old = self.primary_of(key).await?;
         old.kill();

@@ -1,4 +1,4 @@
-//! Starts real Redis, Postgres and shop processes on loopback, and breaks them on request.
+//! Starts real Redis, Postgres and shop server processes on loopback, and breaks them on request.
 //!
 //! Dropping one stops the process and removes its throwaway data. The processes
 //! also end when this one is killed. None is tied to a Tokio runtime, so tests may share one.
@@ -18,8 +18,8 @@ mod redis;
 mod replicated_postgres;
 mod replication;
 mod sentinel;
+mod server;
 mod service;
-mod shop;
 
 pub use self::{
     cluster::Cluster,
@@ -31,8 +31,8 @@ pub use self::{
     redis::{Redis, RedisSettings, Route},
     replicated_postgres::ReplicatedPostgres,
     sentinel::Sentinel,
+    server::Server,
     service::Service,
-    shop::Shop,
 };
 
 /// A random password or token that is safe in a URL, a header and a configuration file.

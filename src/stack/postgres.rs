@@ -30,7 +30,7 @@ impl Postgres {
         Self::serve(tools, &password, folder).await
     }
 
-    /// Starts on the database that `folder` already holds.
+    /// Starts on the database that is already in `folder`.
     pub(super) async fn serve(tools: Tools, password: &str, folder: Folder) -> Result<Self> {
         let port = Port::reserve()?;
         let (data, address) = (folder.path().join("data"), port.address());

@@ -65,7 +65,7 @@ impl Tools {
         Ok(())
     }
 
-    /// Makes sure that `folder` holds a database, and returns its password.
+    /// Makes sure that `folder` contains a database, and returns its password.
     pub async fn prepare(&self, folder: &Folder) -> Result<String> {
         if let Ok(password) = fs::read_to_string(folder.path().join("password")) {
             return Ok(password);
@@ -139,7 +139,7 @@ impl Tools {
         self.run(copy.env("PGPASSWORD", password)).await.map(drop)
     }
 
-    /// A user's folder may hold only a link to `postgres`, so we also look where that leads.
+    /// A user's folder may contain only a link to `postgres`, so we also look where that leads.
     fn base_backup(&self) -> Result<PathBuf> {
         let places = [&self.postgres, &fs::canonicalize(&self.postgres)?];
         let paths = places.map(|postgres| postgres.with_file_name("pg_basebackup"));

@@ -39,7 +39,7 @@ struct Settings {
 enum Flow {
     #[default]
     Pass,
-    Hold,
+    Pause,
     Drop,
 }
 
@@ -70,19 +70,19 @@ impl Proxy {
     }
 
     /// Requests still arrive, but their replies wait for [`resume`](Self::resume).
-    pub fn hold_replies(&self) {
+    pub fn pause_replies(&self) {
         self.settings
-            .send_modify(|settings| settings.replies = Flow::Hold);
+            .send_modify(|settings| settings.replies = Flow::Pause);
     }
 
     /// Traffic in both directions waits for [`resume`](Self::resume).
-    pub fn hold(&self) {
+    pub fn pause(&self) {
         self.settings.send_modify(|settings| {
-            (settings.requests, settings.replies) = (Flow::Hold, Flow::Hold)
+            (settings.requests, settings.replies) = (Flow::Pause, Flow::Pause)
         });
     }
 
-    /// Closes the open connections, losing what they held. New ones are still accepted.
+    /// Closes the open connections, losing what was on its way. New ones are still accepted.
     pub fn cut(&self) {
         self.settings.send_modify(|settings| settings.cuts += 1);
     }
@@ -145,7 +145,7 @@ async fn relay(
         settings.replies
     });
     tokio::select! {
-        // First, so that nothing held slips through when a cut and a resume come together.
+        // First, so that nothing paused slips through when a cut and a resume come together.
         biased;
         _ = settings.wait_for(|settings| settings.cuts != cuts) => Ok(()),
         ended = async { tokio::try_join!(requests, replies) } => ended.map(drop),
@@ -162,7 +162,7 @@ async fn pump(
     loop {
         let bytes = from.read(|| settings.borrow().delay).await?;
         let now = settings
-            .wait_for(|settings| flow(settings) != Flow::Hold)
+            .wait_for(|settings| flow(settings) != Flow::Pause)
             .await
             .map(|settings| flow(&settings));
         if bytes.is_empty() {

@@ -101,7 +101,7 @@ impl ReplicatedPostgres {
     pub async fn mend(&self) -> Result<()> {
         let (primary, replica) = (self.primary(), self.replica());
         if replica.pid().is_none() {
-            // A dead primary may hold writes that its successor never saw, so it starts from a new copy.
+            // A dead primary may have writes that its successor never saw, so it starts from a new copy.
             let data = replica.folder().path().join("data");
             self.tools
                 .copy_as_replica(primary.address(), &self.password, &data)

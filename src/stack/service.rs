@@ -1,4 +1,4 @@
-//! What Redis, Postgres and a shop have in common: an address, a log, and ways to break.
+//! What Redis, Postgres and a shop server have in common: an address, a log, and ways to break.
 
 use std::{
     fmt,

@@ -1,7 +1,7 @@
 //! The lesson list and the lesson screen.
 
 use futures_util::future::join_all;
-use seckill::internal::stack::Shop;
+use seckill::internal::stack::Server;
 use serde_json::json;
 
 use crate::{
@@ -147,7 +147,7 @@ async fn a_wrong_link_or_press_gets_a_clear_refusal_and_touches_no_sale() {
 async fn without_the_lab_none_of_its_routes_exist() {
     let world = World::start().await;
     let (redis, postgres) = (world.redis.url(), world.postgres.url());
-    let shop = Shop::start_with(BINARY, redis, postgres, TOKEN, |_| {}).await;
+    let shop = Server::start_with(BINARY, redis, postgres, TOKEN, |_| {}).await;
     let shop = shop.unwrap();
     let mut guest = Guest::on([(); 2].map(|()| Client::new(shop.url())));
     let paths = "/lab /lab/forget /lab/1 /lab/1/code /join /join/tap /join/events \

@@ -128,7 +128,7 @@ async fn a_holder_cut_off_from_redis_is_told_before_its_lease_can_have_ended() {
     let (proxy, url) = proxied(&redis).await;
     let lock = door(&url, Lease::Watchdog(millis(2000))).await;
     let guard = lock.acquire().await.unwrap();
-    proxy.hold();
+    proxy.pause();
 
     let asked = Instant::now();
     let lease_left: u64 = redis.query(&["PTTL", "door"]).await.unwrap();

@@ -32,7 +32,7 @@ async fn a_release_between_a_failed_try_and_the_subscription_is_not_missed() {
     ends_by_message(async || {
         let guard = holder.acquire().await.unwrap();
         let tries = calls(&redis, "pttl").await;
-        proxy.hold_replies();
+        proxy.pause_replies();
         let waiter = waiter(&lock).await;
         eventually("the try has failed", async || {
             calls(&redis, "pttl").await > tries

@@ -1,6 +1,6 @@
 //! The first screen's rush, behind its button.
 
-use seckill::internal::{stack::Shop, web::rush::SALE_PREFIX};
+use seckill::internal::{stack::Server, web::rush::SALE_PREFIX};
 use serde_json::json;
 
 use crate::{
@@ -27,7 +27,7 @@ async fn clicks_on_two_servers_share_one_real_rush_that_deletes_its_own_sales_an
     let (ada, bo) = (Person::guest(&world.a).await, Person::guest(&world.b).await);
     ada.get("/").await.shows(200, &["Start the rush"]);
 
-    // Holds the rush at its first write, so that it cannot be over before the second click.
+    // Stops the rush at its first write, so that it cannot be over before the second click.
     let blocker = world.block_writes().await;
     let (first, second) = tokio::join!(ada.post("/rush", &[]), bo.post("/rush", &[]));
     assert_eq!(first.next(), second.next());
@@ -71,7 +71,7 @@ async fn clicks_on_two_servers_share_one_real_rush_that_deletes_its_own_sales_an
 async fn a_rush_needs_the_lab_and_says_so_when_its_server_dies() {
     let world = World::start().await;
     let (redis, postgres) = (world.redis.url(), world.postgres.url());
-    let real = Shop::start_with(BINARY, redis, postgres, TOKEN, |_| {})
+    let real = Server::start_with(BINARY, redis, postgres, TOKEN, |_| {})
         .await
         .unwrap();
     let guest = Person::guest(&Client::new(real.url())).await;

@@ -118,7 +118,7 @@ async fn a_buy_form_that_runs_out_of_time_keeps_its_key() {
     let blocker = world.block_writes().await;
     browser.write_all(body.as_bytes()).await.unwrap();
     world.until_writes_wait(1).await;
-    world.postgres_link.hold_replies();
+    world.postgres_link.pause_replies();
     blocker.commit().await.unwrap();
     browser.read_to_string(&mut page).await.unwrap();
     world.postgres_link.resume();

@@ -58,7 +58,7 @@ impl Ended {
             .clone()
     }
 
-    /// It could not run, and said so in one line that holds `cause`.
+    /// It could not run, and said so in one line that contains `cause`.
     #[track_caller]
     pub fn assert_refused(&self, cause: &str) {
         assert_eq!(

@@ -51,9 +51,9 @@ async fn a_dropped_reply_leaves_the_request_done_and_the_client_in_the_dark() {
 }
 
 #[tokio::test]
-async fn held_traffic_arrives_after_the_resume() {
+async fn paused_traffic_arrives_after_the_resume() {
     let (redis, proxy, mut connection) = proxied().await;
-    proxy.hold();
+    proxy.pause();
     let mut request = connection.incr("count", 1);
     assert!(
         timeout(Duration::from_millis(100), &mut request)

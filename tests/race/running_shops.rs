@@ -3,7 +3,7 @@
 use seckill::{
     internal::domain::{Strategy, Verdict},
     internal::race::{Plan, Race, Rounds, Target},
-    internal::stack::{Postgres, Redis, Shop},
+    internal::stack::{Postgres, Redis, Server},
 };
 use serde_json::json;
 
@@ -20,12 +20,12 @@ async fn sales(postgres: &Postgres) -> Vec<String> {
 #[tokio::test]
 async fn a_shop_without_a_lab_is_raced_guarded_and_keeps_only_the_worst_rounds() {
     let (redis, postgres) = tokio::try_join!(Redis::start(), Postgres::start()).unwrap();
-    let shop = Shop::start_with(BINARY, redis.url(), postgres.url(), TOKEN, |_| {})
+    let server = Server::start_with(BINARY, redis.url(), postgres.url(), TOKEN, |_| {})
         .await
         .unwrap();
     let flags = format!(
         "--url {} --stock 10 --buyers 40 --quantity 1-3 --rounds 2 --json",
-        shop.url()
+        server.url()
     );
 
     let runs = race(&flags).await.runs(0);
@@ -50,10 +50,10 @@ async fn a_shop_without_a_lab_is_raced_guarded_and_keeps_only_the_worst_rounds()
 #[tokio::test]
 async fn as_a_library_it_reports_progress_reads_every_page_and_leaves_no_sale() {
     let (redis, postgres) = tokio::try_join!(Redis::start(), Postgres::start()).unwrap();
-    let shop = Shop::start(BINARY, redis.url(), postgres.url(), TOKEN)
+    let server = Server::start(BINARY, redis.url(), postgres.url(), TOKEN)
         .await
         .unwrap();
-    let target = Target::new([shop.url()], Some(TOKEN)).unwrap();
+    let target = Target::new([server.url()], Some(TOKEN)).unwrap();
     let plan = Plan {
         strategies: vec![Strategy::Lua],
         stock: 1_050,

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use reqwest::Method;
-use seckill::{internal::domain::Buyer, internal::stack::Shop, internal::web::Credentials};
+use seckill::{internal::domain::Buyer, internal::stack::Server, internal::web::Credentials};
 use serde_json::{Value, json};
 
 use crate::support::{BINARY, Client, Reply, TOKEN, World};
@@ -138,7 +138,7 @@ async fn a_guest_who_floods_is_slowed_and_others_are_not() {
 #[tokio::test]
 async fn unsafe_sales_need_the_lab() {
     let world = World::start().await;
-    let real = Shop::start_with(
+    let real = Server::start_with(
         BINARY,
         world.redis.url(),
         world.postgres.url(),

@@ -8,7 +8,7 @@ use seckill::{
     internal::domain::{Claim, Problem, Purchase, Sale},
     internal::gate::Gate,
     internal::ledger::{Allowance, Batch, Decision, Ledger, Recorded, SaleWrite, Tried},
-    internal::stack::Shop,
+    internal::stack::Server,
 };
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -21,7 +21,7 @@ use crate::support::{BINARY, Client, TOKEN, World};
 async fn race_for_last_unit(strategy: &str, rounds: usize) -> (i64, i64) {
     let world = World::start().await;
     let redis_url = world.redis.url_via(world.redis_link.address());
-    let twin = Shop::start(BINARY, &redis_url, world.postgres.url(), TOKEN)
+    let twin = Server::start(BINARY, &redis_url, world.postgres.url(), TOKEN)
         .await
         .unwrap();
     let twin = Client::new(twin.url());
@@ -31,7 +31,7 @@ async fn race_for_last_unit(strategy: &str, rounds: usize) -> (i64, i64) {
         let sale = world
             .sale(json!({"stock": 1, "strategy": strategy, "guard": false}))
             .await;
-        world.redis_link.hold_replies();
+        world.redis_link.pause_replies();
         tokio::join!(
             world.a.insist(&sale, "a", 1),
             twin.insist(&sale, "b", 1),

@@ -90,7 +90,7 @@ async fn when_the_commits_reply_is_lost_a_repeat_finds_the_order() {
     let blocker = world.block_writes().await;
     let (lost, ()) = tokio::join!(world.a.buy_with_key(&sale, "ada", 1, "ada"), async {
         world.until_writes_wait(1).await;
-        world.postgres_link.hold_replies();
+        world.postgres_link.pause_replies();
         blocker.commit().await.unwrap();
         eventually("it commits", async || {
             (world.units_sold(&sale).await == 2).then_some(())

@@ -6,7 +6,7 @@ use std::{
 };
 
 use reqwest::Method;
-use seckill::internal::stack::{Postgres, Redis, Shop};
+use seckill::internal::stack::{Postgres, Redis, Server};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -86,7 +86,7 @@ async fn a_failure_is_logged_as_json_under_its_request_id() {
 #[tokio::test]
 async fn a_proxys_request_id_is_kept_and_no_secret_is_logged() {
     let (redis, postgres) = tokio::try_join!(Redis::start(), Postgres::start()).unwrap();
-    let server = Shop::start_with(BINARY, redis.url(), postgres.url(), TOKEN, |serve| {
+    let server = Server::start_with(BINARY, redis.url(), postgres.url(), TOKEN, |serve| {
         serve.env("SECKILL_LOG", "debug");
     });
     let server = server.await.unwrap();
@@ -132,7 +132,7 @@ async fn verify_full_encrypts_and_refuses_a_postgres_that_it_cannot_trust() {
             .url()
             .replace("127.0.0.1", host)
             .replace("disable", &options);
-        Shop::start(BINARY, redis.url(), &url, TOKEN).await
+        Server::start(BINARY, redis.url(), &url, TOKEN).await
     };
 
     let _server = start("127.0.0.1", &ours).await.unwrap();

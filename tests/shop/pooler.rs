@@ -2,15 +2,15 @@
 
 use futures_util::future::join_all;
 use reqwest::Method;
-use seckill::internal::stack::Shop;
+use seckill::internal::stack::Server;
 use serde_json::json;
 
 use crate::support::{BINARY, Client, Reply, TOKEN, World, pgbouncer::PgBouncer};
 
 const IGNORE_OPTIONS: &str = "ignore_startup_parameters = extra_float_digits, options";
 
-async fn server_behind(world: &World, pooler: &PgBouncer) -> anyhow::Result<(Client, Shop)> {
-    let server = Shop::start(BINARY, world.redis.url(), &pooler.url, TOKEN).await?;
+async fn server_behind(world: &World, pooler: &PgBouncer) -> anyhow::Result<(Client, Server)> {
+    let server = Server::start(BINARY, world.redis.url(), &pooler.url, TOKEN).await?;
     Ok((Client::new(server.url()), server))
 }
 

@@ -7,19 +7,19 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use seckill::internal::stack::{Postgres, Redis, RedisSettings, Shop};
+use seckill::internal::stack::{Postgres, Redis, RedisSettings, Server};
 use serde_json::json;
 
 use crate::support::{BINARY, Client, TOKEN, World};
 
 async fn assert_refused(redis_url: &str, database_url: &str, cause: &str) {
-    let started = Shop::start(BINARY, redis_url, database_url, TOKEN).await;
+    let started = Server::start(BINARY, redis_url, database_url, TOKEN).await;
     let error = started.expect_err(cause).to_string();
     assert!(error.contains(cause), "{error}");
 }
 
 async fn assert_sells(redis_url: &str, database_url: &str) {
-    let server = Shop::start(BINARY, redis_url, database_url, TOKEN)
+    let server = Server::start(BINARY, redis_url, database_url, TOKEN)
         .await
         .unwrap();
     let client = Client::new(server.url());

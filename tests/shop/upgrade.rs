@@ -2,7 +2,7 @@
 //! the answers that its own version gave.
 
 use reqwest::Method;
-use seckill::internal::stack::{Postgres, Redis, Shop};
+use seckill::internal::stack::{Postgres, Redis, Server};
 use serde_json::Value;
 use tokio::process::Command;
 
@@ -30,7 +30,7 @@ async fn a_database_of_format_1_opens_whole_and_goes_on_selling() {
         .await
         .unwrap();
     let released: Value = serde_json::from_str(include_str!("released/1.json")).unwrap();
-    let server = Shop::start(BINARY, redis.url(), postgres.url(), TOKEN)
+    let server = Server::start(BINARY, redis.url(), postgres.url(), TOKEN)
         .await
         .unwrap();
     let shop = Client::new(server.url());

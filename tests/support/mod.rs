@@ -15,7 +15,7 @@ use std::{
 };
 
 pub use client::{Client, Reply};
-use seckill::internal::stack::{Postgres, Proxy, Redis, ReplicatedPostgres, Shop};
+use seckill::internal::stack::{Postgres, Proxy, Redis, ReplicatedPostgres, Server};
 use serde_json::{Value, json};
 use sqlx::{PgPool, postgres::PgConnectOptions};
 
@@ -27,7 +27,7 @@ pub struct World<P = Postgres> {
     /// The operator's clients, one for each server.
     pub a: Client,
     pub b: Client,
-    pub servers: [Shop; 2],
+    pub servers: [Server; 2],
     /// Server A reaches Redis and Postgres through these, so that a test can break its links alone.
     pub redis_link: Proxy,
     pub postgres_link: Proxy,
@@ -82,8 +82,8 @@ impl<P> World<P> {
         let redis_link = Proxy::start(redis.address()).await.unwrap();
         let redis_of_a = redis.url_via(redis_link.address());
         let (a, b) = tokio::try_join!(
-            Shop::start(BINARY, &redis_of_a, &url_of_a, TOKEN),
-            Shop::start(BINARY, redis.url(), &url_of_b, TOKEN),
+            Server::start(BINARY, &redis_of_a, &url_of_a, TOKEN),
+            Server::start(BINARY, redis.url(), &url_of_b, TOKEN),
         )
         .unwrap();
         Self {

@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use self::address::{Advertised, own_url};
 use super::Exit;
 use crate::{
-    stack::{Folder, Port, Postgres, Redis, Shop, secret},
+    stack::{Folder, Port, Postgres, Redis, Server, secret},
     web,
 };
 
@@ -117,7 +117,7 @@ async fn start_servers(
     postgres: &Postgres,
     token: &str,
     advertised: Option<&str>,
-) -> Result<[Shop; 2]> {
+) -> Result<[Server; 2]> {
     let binary = std::env::current_exe()?;
     let (first, second) = (Port::reserve()?, Port::reserve()?);
     let mut flags = vec!["--lab".to_owned()];
@@ -126,7 +126,7 @@ async fn start_servers(
     let start = |port| {
         let flags = flags.clone();
         let adjust = move |serve: &mut Command| _ = serve.args(&flags);
-        Shop::start_on(port, &binary, redis.url(), postgres.url(), token, adjust)
+        Server::start_on(port, &binary, redis.url(), postgres.url(), token, adjust)
     };
     Ok(tokio::try_join!(start(first), start(second))?.into())
 }

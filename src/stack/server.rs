@@ -12,9 +12,9 @@ use tokio::{
 use super::{Folder, Port, Service, service::Recipe};
 
 #[derive(Debug)]
-pub struct Shop(Service);
+pub struct Server(Service);
 
-impl Shop {
+impl Server {
     /// Runs `seckill serve --lab` from `binary`, with `token` as the operator's.
     pub async fn start(
         binary: impl Into<PathBuf>,
@@ -40,7 +40,7 @@ impl Shop {
         Self::start_on(port, binary, redis_url, database_url, token, adjust).await
     }
 
-    /// The same on a port that was reserved beforehand, so that shops can be told of each other.
+    /// The same on a port that was reserved beforehand, so that servers can be told of each other.
     pub async fn start_on(
         port: Port,
         binary: impl Into<PathBuf>,
@@ -57,7 +57,7 @@ impl Shop {
             ("SECKILL_TOKEN", token.to_owned()),
         ];
         let recipe = Recipe {
-            name: "the shop",
+            name: "the server",
             url: format!("http://{}", port.address()),
             command: Box::new(move || {
                 let mut serve = Command::new(&binary);
@@ -86,7 +86,7 @@ async fn probe(service: &Service) -> Result<()> {
     Ok(())
 }
 
-impl Deref for Shop {
+impl Deref for Server {
     type Target = Service;
 
     fn deref(&self) -> &Service {
