@@ -11,8 +11,10 @@ use crate::support::{Reply, World, eventually};
 
 const BACKENDS: &str = "select count(*) from pg_stat_activity
                         where backend_type = 'client backend' and application_name <> 'test'";
+const OVERDUE: &str = "select count(*) from pg_stat_activity
+                       where wait_event_type = 'Lock' and query_start < now() - interval '4 s'";
 /// Long enough for a server to give up on its statements several times over.
-const SPELL: Duration = Duration::from_secs(12);
+const SPELL: Duration = Duration::from_secs(10);
 
 #[tokio::test]
 async fn far_from_postgres_the_unit_of_a_failed_purchase_comes_back_by_itself() {
@@ -56,8 +58,9 @@ async fn far_from_postgres_a_buyer_gets_a_unit_that_a_dead_server_had_claimed() 
     assert_eq!(world.a.insist(&sale, "ada", 1).await.status, 201);
 }
 
-/// The most backends that server B has while 20 buyers keep trying these sales.
-async fn most_backends<P>(world: &World<P>, sales: &[String]) -> i64 {
+/// While 20 buyers keep trying these sales, server B stays within its connections, and leaves no
+/// statement waiting for a lock.
+async fn assert_backends_stay_bounded(world: &World, sales: &[String]) {
     world.servers[0].kill();
     let buyers = join_all((0..20).map(async |n| {
         loop {
@@ -69,18 +72,20 @@ async fn most_backends<P>(world: &World<P>, sales: &[String]) -> i64 {
             sleep(Duration::from_millis(100)).await;
         }
     }));
-    let mut most = 0;
     let counting = async {
         loop {
             sleep(Duration::from_millis(500)).await;
-            most = most.max(world.count(BACKENDS).await);
+            let (backends, overdue) = (world.count(BACKENDS).await, world.count(OVERDUE).await);
+            assert!(
+                backends <= 16 && overdue == 0,
+                "{backends} backends, {overdue} overdue"
+            );
         }
     };
     _ = tokio::time::timeout(SPELL, async { tokio::join!(buyers, counting) }).await;
-    most
 }
 
-async fn many_sales<P>(world: &World<P>, stock: i64) -> Vec<String> {
+async fn many_sales(world: &World, stock: i64) -> Vec<String> {
     join_all((0..20).map(|_| world.sale(json!({"stock": stock})))).await
 }
 
@@ -89,8 +94,7 @@ async fn a_locked_row_does_not_pile_up_backends() {
     let world = World::start().await;
     let sale = [world.sale(json!({"stock": 1})).await];
     let _blocker = world.lock_row(&sale[0]).await;
-    let most = most_backends(&world, &sale).await;
-    assert!(most <= 16, "{most} backends");
+    assert_backends_stay_bounded(&world, &sale).await;
 }
 
 #[tokio::test]
@@ -99,8 +103,7 @@ async fn a_locked_table_does_not_pile_up_backends() {
     let sales = many_sales(&world, 5).await;
     join_all(sales.iter().map(|sale| world.b.buy(sale, "first", 1))).await;
     let blocker = world.begin_with("lock table sales").await;
-    let most = most_backends(&world, &sales).await;
-    assert!(most <= 16, "{most} backends");
+    assert_backends_stay_bounded(&world, &sales).await;
 
     blocker.rollback().await.unwrap();
     assert_eq!(
@@ -111,13 +114,12 @@ async fn a_locked_table_does_not_pile_up_backends() {
 
 #[tokio::test]
 async fn an_absent_replica_does_not_pile_up_backends() {
-    let world = World::start_replicated().await;
+    let world = World::start().await;
     let sales = many_sales(&world, 100).await;
-    world.postgres.replica().kill();
-    let most = most_backends(&world, &sales).await;
-    assert!(most <= 16, "{most} backends");
+    world.wait_for_replica("absent").await;
+    assert_backends_stay_bounded(&world, &sales).await;
 
-    world.postgres.replica().restart().await.unwrap();
+    world.wait_for_replica("").await;
     assert_eq!(
         world.b.insist(&sales[0], "last", 1).await.said().1,
         "reserved"

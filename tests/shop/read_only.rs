@@ -43,8 +43,6 @@ async fn holds_that_cannot_be_expired_do_not_flood_the_log() {
     world.run_sql("select pg_reload_conf()").await;
     sleep(Duration::from_secs(5)).await;
 
-    // Sessions that were open before have turned read-only too.
-    assert_eq!(world.b.get("/readyz").await.status, 503);
     let log = world.servers[1].log();
     assert!(log.contains("read-only"), "{log}");
     let refused = world
@@ -56,6 +54,8 @@ async fn holds_that_cannot_be_expired_do_not_flood_the_log() {
         log.lines().count() < 100 && refused < 100,
         "{refused} statements failed"
     );
+    // Sessions that were open before have turned read-only too.
+    assert_eq!(world.b.get("/readyz").await.status, 503);
 
     world
         .run_sql("alter system reset default_transaction_read_only")

@@ -17,7 +17,7 @@ use std::{
 pub use client::{Client, Reply};
 use seckill::internal::stack::{Postgres, Proxy, Redis, ReplicatedPostgres, Server};
 use serde_json::{Value, json};
-use sqlx::{PgPool, postgres::PgConnectOptions};
+use sqlx::{AssertSqlSafe, PgPool, postgres::PgConnectOptions};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_seckill");
 pub const TOKEN: &str = "the-token-of-the-tests";
@@ -158,6 +158,18 @@ impl<P> World<P> {
     pub async fn end_read_only(&self) {
         self.run_sql("alter database postgres reset default_transaction_read_only")
             .await;
+    }
+
+    /// Makes commits wait for a synchronous replica of this name, or for none if it is empty.
+    pub async fn wait_for_replica(&self, name: &str) {
+        let setting = format!("alter system set synchronous_standby_names = '{name}'");
+        sqlx::raw_sql(AssertSqlSafe(setting))
+            .execute(&self.sql)
+            .await
+            .unwrap();
+        self.run_sql("select pg_reload_conf()").await;
+        // The setting takes effect when the checkpointer has read it.
+        self.run_sql("checkpoint").await;
     }
 
     pub async fn count(&self, query: &'static str) -> i64 {
