@@ -193,6 +193,8 @@ async fn a_locked_order_stops_no_payment_or_expiry_of_another() {
         [(503, "busy"), (200, "paid")]
     );
     world.until_gate_has(&brief, 1).await;
+    // A shared commit that had waited for the order would have failed for all who were in it.
+    assert!(!world.postgres.log().contains("lock timeout"));
 }
 
 #[tokio::test]
