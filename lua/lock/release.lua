@@ -9,5 +9,6 @@ local lock, owner, publish, channel = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 if redis.pcall('HDEL', lock, owner) ~= 1 then
   return nil
 end
+-- Redisson reads 00 as its own message, 0, while we can tell the two apart.
 -- pcall, because a user without rights to the channel has still released.
-return tonumber(redis.pcall(publish, channel, 0)) or 0
+return tonumber(redis.pcall(publish, channel, '00')) or 0

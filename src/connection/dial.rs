@@ -2,6 +2,7 @@
 
 use std::{io, path::Path};
 
+use futures_util::future::{join_all, select_ok};
 use redis::{
     AsyncConnectionConfig, Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, ErrorKind,
     IntoConnectionInfo, ProtocolVersion, PushInfo, PushKind, RedisConnectionInfo, RedisError,
@@ -15,6 +16,7 @@ use redis::{
 use super::{
     TIMEOUT,
     address::{Address, Login, Node, TlsFiles, Topology},
+    within,
 };
 
 #[derive(Clone)]
@@ -53,7 +55,7 @@ impl Link {
                     Box::pin(ask_sentinel(address, sentinel, login, master_name, report))
                 });
                 // All are asked at once, so that a dead sentinel costs no time.
-                Ok(futures_util::future::select_ok(attempts).await?.0)
+                Ok(select_ok(attempts).await?.0)
             }
         }
     }
@@ -135,8 +137,22 @@ async fn dial_cluster(address: &Address, report: impl Report) -> RedisResult<Lin
     if let Some(files) = &address.tls {
         builder = builder.certs(certificates(files)?);
     }
-    let cluster = builder.build()?.get_async_connection().await;
-    cluster.map(Link::Cluster).map_err(in_plain_words)
+    match builder.build()?.get_async_connection().await {
+        Ok(cluster) => Ok(Link::Cluster(cluster)),
+        Err(error) => Err(refused_login(address).await.unwrap_or(error)),
+    }
+}
+
+/// The cluster client keeps only the text of a node's error. So we ask the nodes ourselves
+/// whether they refuse the login.
+async fn refused_login(address: &Address) -> Option<RedisError> {
+    let logins = address.nodes.iter().map(|node| {
+        within(TIMEOUT, async {
+            dial_node(address, node_info(address, node, &address.login, 0)?, drop).await
+        })
+    });
+    let mut errors = join_all(logins).await.into_iter().filter_map(Result::err);
+    errors.find(|error| error.kind() == ErrorKind::AuthenticationFailed)
 }
 
 async fn dial_node(
@@ -161,10 +177,10 @@ async fn dial_node(
 
 /// Redis's own words for a missing password are about `HELLO`, and never say "password".
 fn in_plain_words(error: RedisError) -> RedisError {
-    // The cluster client keeps only the text of a node's error, not its code.
-    match error.to_string().contains("NOAUTH") {
-        true => (ErrorKind::AuthenticationFailed, "it needs a password").into(),
-        false => error,
+    match error.code() {
+        Some("NOAUTH") => (ErrorKind::AuthenticationFailed, "it needs a password").into(),
+        Some("WRONGPASS") => (ErrorKind::AuthenticationFailed, "wrong user or password").into(),
+        _ => error,
     }
 }
 

@@ -57,6 +57,15 @@ pub enum PubSub {
     Sharded,
 }
 
+impl PubSub {
+    pub(crate) fn publish(self) -> &'static str {
+        match self {
+            Self::Plain => "PUBLISH",
+            Self::Sharded => "SPUBLISH",
+        }
+    }
+}
+
 impl Connection {
     /// Connects and logs in.
     pub async fn open(address: &Address) -> Result<Self, OpenError> {
@@ -148,7 +157,7 @@ impl fmt::Debug for Connection {
 }
 
 /// Whether the same command may succeed later, after a reconnection or a failover.
-pub fn is_passing(error: &RedisError) -> bool {
+pub fn is_transient(error: &RedisError) -> bool {
     use ServerErrorKind::{BusyLoading, MasterDown, ReadOnly};
     error.is_io_error()
         || error.is_cluster_error()
@@ -157,6 +166,12 @@ pub fn is_passing(error: &RedisError) -> bool {
             ErrorKind::ClusterConnectionNotFound
                 | ErrorKind::Server(BusyLoading | MasterDown | ReadOnly)
         )
+}
+
+/// The same as [`is_transient`].
+#[deprecated(note = "use `is_transient`")]
+pub fn is_passing(error: &RedisError) -> bool {
+    is_transient(error)
 }
 
 async fn within<T>(limit: Duration, work: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Error, Guard, LOOK_AGAIN, Lock, RETRY_PAUSE,
-    hold::Hold,
-    line::Front,
+    Error, Guard, Lock,
+    acquisition::{Acquisition, QueueState},
+    error::RETRY_PAUSE,
     listener::Listener,
-    steps::{self, Attempt},
+    scripts::Attempt,
 };
 
 /// A waiter sits out an outage of this length, which is enough for a usual failover.
@@ -37,37 +37,37 @@ impl Lock {
     }
 
     async fn acquire_by(&self, deadline: Option<Instant>) -> Result<Option<Guard>, Error> {
-        let Some(mut turn) = self.locks.0.lines.turn(&self.name, deadline).await else {
+        let Some(mut front) = self.locks.0.queues.wait(&self.key.name, deadline).await else {
             return Ok(None);
         };
-        match turn.front.handed_over.take() {
-            Some(hold) if hold.can_serve(self) => return Ok(Some(Guard::new(hold, turn))),
-            // If this fails, the hold's drop keeps trying, and we wait like anybody else.
-            Some(hold) => drop(hold.release_from(&mut turn).await),
+        match front.state.handed_over.take() {
+            Some(left) if left.can_serve(self.terms) => return Ok(Some(Guard::new(left, front))),
+            // If this fails, its drop keeps trying, and we wait like anybody else.
+            Some(left) => drop(left.release_from(&mut front).await),
             None => {}
         }
-        let hold = self.contend(&mut turn.front, deadline).await?;
-        Ok(hold.map(|hold| Guard::new(hold, turn)))
+        let won = self.contend(&mut front.state, deadline).await?;
+        Ok(won.map(|won| Guard::new(won, front)))
     }
 
     /// Tries in Redis, and again after each release, until the deadline.
     async fn contend(
         &self,
-        front: &mut Front,
+        state: &mut QueueState,
         deadline: Option<Instant>,
-    ) -> Result<Option<Hold>, Error> {
+    ) -> Result<Option<Acquisition>, Error> {
         let patience = || deadline.map_or(Duration::MAX, |deadline| deadline - Instant::now());
-        let listener = &mut front.listener;
-        let mut hold = Hold::new(self);
+        let listener = &mut state.listener;
+        let mut acquisition = Acquisition::new(&self.key, self.terms);
         loop {
-            let time_left = match self.try_in_turn(listener, &mut hold).await {
+            let time_left = match self.try_after_others(listener, &mut acquisition).await {
                 Ok(Attempt::Acquired { .. }) => {
-                    front.failing_since = None;
-                    return Ok(Some(hold));
+                    state.failing_since = None;
+                    return Ok(Some(acquisition));
                 }
                 Ok(Attempt::Held { time_left }) => time_left,
-                Err(error) if error.is_passing() => {
-                    let outage = front.failing_since.get_or_insert_with(Instant::now);
+                Err(error) if error.is_transient() => {
+                    let outage = state.failing_since.get_or_insert_with(Instant::now);
                     if patience() <= RETRY_PAUSE || outage.elapsed() > MAX_OUTAGE {
                         return Err(error);
                     }
@@ -76,63 +76,60 @@ impl Lock {
                 }
                 Err(error) => return Err(error),
             };
-            front.failing_since = None;
+            state.failing_since = None;
             if patience().is_zero() {
                 return Ok(None);
             }
             if listener.is_started() {
-                // A holder that dies publishes nothing, and neither does another library's.
-                let expiry = time_left.unwrap_or(LOOK_AGAIN) + Duration::from_millis(1);
-                listener.wait(expiry.min(LOOK_AGAIN).min(patience())).await;
+                // A holder that dies publishes nothing, and neither do some libraries.
+                let look_again = self.key.look_again();
+                let expiry = time_left.unwrap_or(look_again) + Duration::from_millis(1);
+                listener.wait(expiry.min(look_again).min(patience())).await;
             } else {
                 // Subscribe and try again at once, since the release may have come in between.
-                listener.start(&self.redis(), &self.name);
+                listener.start(&self.key);
             }
         }
     }
 
-    async fn try_in_turn(
+    async fn try_after_others(
         &self,
         listener: &mut Listener,
-        hold: &mut Hold,
+        acquisition: &mut Acquisition,
     ) -> Result<Attempt, Error> {
-        let (mut redis, lease) = (self.redis(), self.terms.lease.length());
-        listener.let_others_go_first(&redis, &self.name).await?;
+        listener.let_others_go_first(&self.key).await?;
         listener.prepare().await?;
 
         let sent = Instant::now();
-        let may_have_been = std::mem::replace(&mut hold.may_be_in_redis, true);
-        let owner = &hold.tenure.owner;
-        let attempt = match self.terms.fenced {
-            true => steps::try_acquire_fenced(&mut redis, &self.name, owner, lease).await,
-            false => steps::try_acquire(&mut redis, &self.name, owner, lease).await,
-        };
+        let may_have_been = std::mem::replace(&mut acquisition.may_be_in_redis, true);
+        let (owner, lease) = (&acquisition.ownership.owner, self.terms.lease.length());
+        let attempt = self.key.try_acquire(owner, lease, self.terms.fenced).await;
         match &attempt {
             Ok(Attempt::Acquired { token }) => {
                 if self.terms.replicas > 0 {
-                    self.wait_for_replicas(hold).await?;
+                    self.wait_for_replicas(acquisition).await?;
                 }
-                hold.token = *token;
-                hold.begin(sent)?;
+                acquisition.token = *token;
+                acquisition.begin(sent)?;
             }
             // It may have run, with only the reply lost.
             Err(error) if !error.is_connection_refusal() => {}
-            _ => hold.may_be_in_redis = may_have_been,
+            _ => acquisition.may_be_in_redis = may_have_been,
         }
         Ok(attempt?)
     }
 
-    async fn wait_for_replicas(&self, hold: &Hold) -> Result<(), Error> {
+    async fn wait_for_replicas(&self, acquisition: &Acquisition) -> Result<(), Error> {
         let wanted = self.terms.replicas;
         // One pipeline, so that on a cluster WAIT goes to the lock's own primary.
         let mut pipeline = redis::pipe();
-        let touch = include_str!("../../lua/lock/touch.lua");
-        let (name, owner) = (self.name(), &hold.tenure.owner);
+        let touch = self.key.scripts().touch;
+        let (name, owner) = (self.name(), &acquisition.ownership.owner);
         pipeline.cmd("EVAL").arg(touch).arg(1).arg(name).arg(owner);
         pipeline.cmd("WAIT").arg(wanted).arg(REPLICA_WAIT_MS);
         let mut redis = self.locks.0.redis_for_waits.clone();
         match pipeline.query_async(&mut redis).await? {
-            (false, _) => Err(hold.tenure.lost()),
+            (false, _) => Err(acquisition.ownership.lost()),
             (true, acknowledged) if acknowledged < wanted => Err(Error::NotReplicated {
                 acknowledged,
                 wanted,

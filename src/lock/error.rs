@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use redis::RedisError;
 
+/// The pause after a transient error, before the command is sent again.
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
 /// Why a call on a lock failed. A lock that is merely taken is not an error.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -52,9 +55,9 @@ pub enum Error {
 
 impl Error {
     /// Whether Redis was out of reach, or answered only after the lease was over.
-    pub(super) fn is_passing(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         match self {
-            Self::Redis(error) => crate::connection::is_passing(error),
+            Self::Redis(error) => crate::connection::is_transient(error),
             other => matches!(other, Self::Lost { .. }),
         }
     }

@@ -4,7 +4,7 @@ use std::{sync::LazyLock, time::Duration};
 
 use redis::Script;
 
-use super::{Error, Lock, name::channel, steps::publish};
+use super::{Error, Lock};
 
 static INSPECT: LazyLock<Script> =
     LazyLock::new(|| Script::new(include_str!("../../lua/lock/inspect.lua")));
@@ -36,16 +36,15 @@ impl Lock {
         let Some((owner, _)) = self.holder().await? else {
             return Ok(false);
         };
-        let mut redis = self.redis();
+        let (pub_sub, channel) = self.key.channel();
         let mut script = FORCE_RELEASE.key(self.name());
-        script.arg(owner);
-        script.arg(publish(redis.pub_sub()));
-        script.arg(channel(self.name()));
-        Ok(script.invoke_async(&mut redis).await?)
+        script.arg(owner).arg(pub_sub.publish());
+        script.arg(channel).arg(self.key.message());
+        Ok(script.invoke_async(&mut self.key.redis.clone()).await?)
     }
 
     async fn holder(&self) -> Result<Option<(Vec<u8>, i64)>, Error> {
         let script = INSPECT.key(self.name());
-        Ok(script.invoke_async(&mut self.redis()).await?)
+        Ok(script.invoke_async(&mut self.key.redis.clone()).await?)
     }
 }

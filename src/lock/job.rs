@@ -8,7 +8,7 @@ use std::{
 use redis::Script;
 use uuid::Uuid;
 
-use super::{Error, Locks, RETRY_PAUSE, lease, name};
+use super::{Error, Locks, error::RETRY_PAUSE, lease, name};
 use crate::connection::Connection;
 
 static CLAIM_TICK: LazyLock<Script> =
@@ -102,7 +102,7 @@ async fn persist<T, F: Future<Output = Result<T, Error>>>(
 ) -> Result<T, Error> {
     loop {
         match step().await {
-            Err(error) if error.is_passing() => tokio::time::sleep(RETRY_PAUSE).await,
+            Err(error) if error.is_transient() => tokio::time::sleep(RETRY_PAUSE).await,
             outcome => return outcome,
         }
     }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Error;
+use super::error::Error;
+
+const MIN_LEASE: Duration = Duration::from_millis(10);
+pub(super) const MAX_LEASE: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// When Redis frees a lock that nobody released.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,6 +19,14 @@ pub enum Lease {
     Fixed(Duration),
 }
 
+/// A lease, and what else a caller asked of an acquire.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Terms {
+    pub lease: Lease,
+    pub fenced: bool,
+    pub replicas: u32,
+}
+
 impl Default for Lease {
     /// A watchdog lease of 30 seconds.
     fn default() -> Self {
@@ -24,9 +35,6 @@ impl Default for Lease {
 }
 
 impl Lease {
-    const SHORTEST: Duration = Duration::from_millis(10);
-    pub(super) const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
-
     pub(super) fn length(self) -> Duration {
         let (Self::Watchdog(length) | Self::Fixed(length)) = self;
         length
@@ -34,7 +42,7 @@ impl Lease {
 }
 
 pub(super) fn check(what: &'static str, given: Duration) -> Result<(), Error> {
-    match (Lease::SHORTEST..=Lease::LONGEST).contains(&given) {
+    match (MIN_LEASE..=MAX_LEASE).contains(&given) {
         true => Ok(()),
         false => Err(Error::OutOfRange { what, given }),
     }

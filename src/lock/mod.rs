@@ -16,44 +16,45 @@
 //! ```
 //!
 //! Every future here is safe to cancel. A lease cannot stop a frozen holder from waking up late,
-//! so a write that matters should check [`Guard::owner`] or [`Guard::token`].
+//! so a write that matters should go through [`Guard::invoke`], or carry [`Guard::token`].
 
 // The parts, in the order that an acquire meets them:
 //
-// - A `Line` queues this process's tasks for one name. The task at its front has the `Turn`.
-// - That task runs the `steps` in Redis, and between tries its `Listener` waits for a release.
-// - A `Hold` is one acquisition in Redis. It may be handed from turn to turn a few times.
-// - Its `Tenure` is the owner id and the lease's end, which the `watchdog` keeps moving.
-// - A `Guard` is one turn with a hold, and is all that the caller sees.
+// - A `Queue` orders this process's tasks for one name. Only the task at its `Front` goes on.
+// - That task runs `scripts` on the lock's `Key`. Between tries its `Listener` waits for a release.
+// - An `Acquisition` is one win in Redis. It may be handed from holder to holder a few times.
+// - Its `Ownership` is the owner id and the lease's end, which the `watchdog` keeps moving.
+// - A `Guard` is one holder's use of an acquisition, and is all that the caller sees.
 mod acquire;
+mod acquisition;
 mod error;
 mod guard;
 mod head_start;
-mod hold;
 mod inspect;
 mod job;
+mod key;
 mod lease;
-mod line;
 mod listener;
 mod name;
+mod ownership;
+mod queue;
+mod scripts;
 pub mod steps;
-mod tenure;
 mod watchdog;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 
+use acquisition::QueueState;
 pub use error::Error;
 pub use guard::Guard;
 pub use inspect::Holder;
 pub use job::Job;
+use key::{Format, Key};
 pub use lease::Lease;
+use lease::Terms;
+use queue::Queues;
 
 use crate::connection::Connection;
-
-/// Waiters and holders ask Redis this often, for the changes that publish nothing.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
-/// The pause before a command that could not reach Redis is sent again.
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// Where locks come from. Make one for the process and clone it: its tasks then queue among
 /// themselves, and only one of them at a time contends in Redis.
@@ -64,44 +65,52 @@ struct Shared {
     redis: Connection,
     /// `WAIT` stalls every command behind it, so it gets a connection of its own.
     redis_for_waits: Connection,
-    lines: Arc<line::Lines>,
+    format: Format,
+    queues: Arc<Queues<QueueState>>,
 }
 
 /// A named lock and the terms on which to take it. Making or cloning one sends nothing to Redis.
 #[derive(Debug, Clone)]
 pub struct Lock {
     locks: Locks,
-    name: Arc<str>,
+    key: Key,
     terms: Terms,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Terms {
-    lease: Lease,
-    fenced: bool,
-    replicas: u32,
-}
-
 impl Locks {
-    /// Locks in the Redis behind `redis`, which may serve other commands too.
+    /// Locks in the Redis behind `redis`, which may serve other commands too. Each is the same
+    /// lock as Redisson's `getLock` or `getFencedLock` of that name.
     pub fn new(redis: Connection) -> Self {
+        Self::in_format(redis, Format::Redisson)
+    }
+
+    /// The locks of Spring Integration's `RedisLockRegistry` with this `registryKey`. Each is a
+    /// plain string at `registry_key:name`, and is the same lock as Spring's `obtain(name)`.
+    pub fn for_spring_registry(redis: Connection, registry_key: &str) -> Self {
+        let registry_key = registry_key.into();
+        Self::in_format(redis, Format::Spring { registry_key })
+    }
+
+    fn in_format(redis: Connection, format: Format) -> Self {
         Self(Arc::new(Shared {
             redis_for_waits: Connection::lazy(redis.address()),
             redis,
-            lines: Arc::default(),
+            format,
+            queues: Arc::default(),
         }))
     }
 
-    /// The lock stored at the key `name`.
+    /// The lock called `name`.
     pub fn lock(&self, name: &str, lease: Lease) -> Result<Lock, Error> {
         name::check(name)?;
+        let key = Key::new(&self.0.redis, &self.0.format, name);
         if self.0.redis.address().is_cluster() {
-            name::check_braces(name)?;
+            name::check_braces(&key.name)?;
         }
         lease::check("lease", lease.length())?;
         Ok(Lock {
             locks: self.clone(),
-            name: name.into(),
+            key,
             terms: Terms {
                 lease,
                 fenced: false,
@@ -112,7 +121,7 @@ impl Locks {
 
     /// How many locks are held or awaited through this `Locks`. No other name takes up memory.
     pub fn in_use(&self) -> usize {
-        self.0.lines.len()
+        self.0.queues.len()
     }
 }
 
@@ -135,11 +144,7 @@ impl Lock {
 
     /// The lock's name, which is its key in Redis.
     pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn redis(&self) -> Connection {
-        self.locks.0.redis.clone()
+        &self.key.name
     }
 }
 

@@ -1,8 +1,8 @@
 //! A lock's name, and the names that go with it in Redis. They are the ones Redisson uses.
 
-use super::Error;
+use super::error::Error;
 
-const LONGEST: usize = 1024;
+const MAX_NAME_BYTES: usize = 1024;
 
 pub(super) fn channel(name: &str) -> String {
     beside("redisson_lock__channel", name)
@@ -23,7 +23,7 @@ fn beside(prefix: &str, name: &str) -> String {
 pub(super) fn check(name: &str) -> Result<(), Error> {
     match name.len() {
         0 => Err(Error::EmptyName),
-        1..=LONGEST => Ok(()),
+        1..=MAX_NAME_BYTES => Ok(()),
         bytes => Err(Error::NameTooLong { bytes }),
     }
 }

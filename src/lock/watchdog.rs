@@ -1,22 +1,27 @@
 //! The task that keeps a lease alive, and tells the holder when it cannot.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::time::{sleep, sleep_until};
 
-use super::{Error, LOOK_AGAIN, Lease, RETRY_PAUSE, tenure::Tenure};
+use super::{
+    error::{Error, RETRY_PAUSE},
+    key::LOOK_AGAIN,
+    lease::Lease,
+    ownership::Ownership,
+};
 
-/// Runs until the lock is lost, or until the hold is dropped and aborts it.
-pub(super) async fn watch(tenure: Arc<Tenure>) {
+/// Runs until the lock is lost, or until the acquisition is dropped and aborts it.
+pub(super) async fn watch(ownership: &Ownership) {
     tokio::select! {
-        () = keep_renewing(&tenure) => {}
-        () = run_out(&tenure) => {}
+        () = keep_renewing(ownership) => {}
+        () = run_out(ownership) => {}
     }
-    tenure.lose();
+    ownership.lose();
 }
 
-async fn keep_renewing(tenure: &Tenure) {
-    let lease = tenure.lock.terms.lease;
+async fn keep_renewing(ownership: &Ownership) {
+    let lease = ownership.lease;
     let interval = (lease.length() / 3).min(LOOK_AGAIN);
     let length = match lease {
         Lease::Watchdog(length) => length,
@@ -26,7 +31,7 @@ async fn keep_renewing(tenure: &Tenure) {
     let mut pause = interval;
     loop {
         sleep(pause).await;
-        pause = match tenure.renew(length).await {
+        pause = match ownership.renew(length).await {
             Ok(()) => interval,
             Err(Error::Redis(_)) => interval.min(RETRY_PAUSE),
             Err(_) => return,
@@ -35,9 +40,9 @@ async fn keep_renewing(tenure: &Tenure) {
 }
 
 /// Completes when the lease can no longer be counted on, whatever a renewal is waiting for.
-pub(super) async fn run_out(tenure: &Tenure) {
-    let mut valid_until = tenure.valid_until.subscribe();
-    while !tenure.time_left().is_zero() {
+pub(super) async fn run_out(ownership: &Ownership) {
+    let mut valid_until = ownership.valid_until.subscribe();
+    while !ownership.time_left().is_zero() {
         let Some(until) = *valid_until.borrow_and_update() else {
             return;
         };

@@ -23,10 +23,7 @@ pub async fn take(gate: &Gate, locks: &Locks, wanted: &[i64]) -> Taken {
     let held = held.ok_or(Problem::Busy(Busy::LockTaken))?;
     let got = Instant::now();
 
-    // If our write goes unanswered it may still land, so nobody may carry on under our name.
-    held.allow_hand_over(false);
     let claim = read_check_decrement(gate, wanted, Some(held.owner())).await?;
-    held.allow_hand_over(true);
 
     METRICS.lock_wait.observe((got - asked).as_secs_f64());
     METRICS.lock_hold.observe(got.elapsed().as_secs_f64());

@@ -1,6 +1,6 @@
 //! Logging in, and getting a connection back.
 
-use redis::AsyncCommands;
+use redis::{AsyncCommands, ErrorKind};
 use seckill::{
     connection::Connection,
     internal::stack::{Port, Redis, RedisSettings},
@@ -30,9 +30,17 @@ async fn an_absent_redis_is_named_in_one_line_without_the_password() {
 #[tokio::test]
 async fn a_wrong_or_missing_password_is_named() {
     let redis = redis().await;
-    for login in [":hunter2@", "nobody:hunter2@", ""] {
-        let error = refusal(&format!("redis://{login}{}", redis.address())).await;
-        assert!(error.contains("password"), "{error}");
+    for scheme in ["redis", "redis+cluster"] {
+        for login in [":hunter2@", "nobody:hunter2@", ""] {
+            let url = format!("{scheme}://{login}{}", redis.address());
+            let error = refusal(&url).await;
+            assert!(error.contains("password"), "{error}");
+            let cause = Connection::open(&url.parse().unwrap())
+                .await
+                .unwrap_err()
+                .cause;
+            assert_eq!(cause.kind(), ErrorKind::AuthenticationFailed, "{error}");
+        }
     }
 }
 
@@ -87,6 +95,19 @@ async fn it_reconnects_after_a_restart() {
     assert!(connection.set::<_, _, ()>("key", 1).await.is_err());
     redis.restart().await.unwrap();
     until_it_writes(&mut connection).await;
+}
+
+#[tokio::test]
+async fn the_first_command_after_redis_closed_an_idle_socket_succeeds() {
+    let redis = redis_with("timeout 1".into()).await;
+    let lock = door(redis.url(), LONG).await;
+    eventually("only the asker is connected", async || {
+        let clients: String = redis.query(&["CLIENT", "LIST"]).await.unwrap();
+        clients.lines().count() == 1
+    })
+    .await;
+    // A single try, because a wait would hide a failure by trying again.
+    assert!(lock.try_acquire().await.unwrap().is_some());
 }
 
 #[tokio::test]

@@ -56,7 +56,7 @@ async fn an_acquire_cancelled_at_any_await_leaves_no_lock_and_no_task() {
             drop(guard);
             until_free(&redis).await;
             until_listeners(&redis, 0).await;
-            eventually("the line is gone", async || locks.in_use() == 0).await;
+            eventually("the queue is gone", async || locks.in_use() == 0).await;
         }
     }
     assert!(cancelled >= 2);
@@ -152,6 +152,66 @@ async fn a_holder_keeps_its_lock_through_a_short_outage() {
     proxy.resume();
     eventually("a renewal", async || calls(&redis, "pexpire").await > 1).await;
     guard.release().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_release_that_timed_out_spares_the_next_holder_when_it_arrives() {
+    let redis = redis().await;
+    let (first_socket, url) = first_socket_proxied(&redis).await;
+    let lock = door(&url, LONG).await;
+    lock.acquire().await.unwrap().release().await.unwrap();
+    let guard = lock.acquire().await.unwrap();
+
+    first_socket.hold();
+    let timed_out = guard.release().await;
+    assert!(matches!(timed_out, Err(Error::Redis(error)) if error.is_timeout()));
+    let successor = soon(lock.acquire()).await.unwrap();
+    let releases = calls(&redis, "hdel").await;
+    first_socket.resume();
+    eventually("the old release has run", async || {
+        calls(&redis, "hdel").await > releases
+    })
+    .await;
+    successor.release().await.unwrap();
+}
+
+#[tokio::test]
+async fn an_acquire_that_runs_after_its_client_gave_up_is_ended_by_its_lease() {
+    let redis = redis().await;
+    let (first_socket, url) = first_socket_proxied(&redis).await;
+    let lock = door(&url, Lease::Watchdog(millis(2000))).await;
+    lock.acquire().await.unwrap().release().await.unwrap();
+
+    first_socket.hold();
+    assert!(matches!(lock.try_acquire().await, Err(Error::Redis(_))));
+    eventually("the try is undone, too early", async || {
+        calls(&redis, "hdel").await == 2
+    })
+    .await;
+    first_socket.resume();
+    eventually("the try has run", async || calls(&redis, "hset").await == 2).await;
+
+    let guard = soon(lock.acquire()).await.unwrap();
+    let expired = redis.query::<String>(&["INFO", "stats"]).await.unwrap();
+    assert!(expired.contains("expired_keys:1\r"), "{expired}");
+    guard.release().await.unwrap();
+}
+
+#[tokio::test]
+async fn after_an_outage_has_cost_one_holder_its_lock_the_next_is_renewed() {
+    let redis = redis().await;
+    let (proxy, url) = proxied(&redis).await;
+    let lock = door(&url, Lease::Watchdog(millis(2000))).await;
+    let first = lock.acquire().await.unwrap();
+    proxy.refuse();
+    soon(first.lost()).await;
+    proxy.resume();
+
+    let next = soon(lock.acquire()).await.unwrap();
+    drop(first);
+    let past_the_lease = tokio::time::timeout(millis(2100), next.lost());
+    assert!(past_the_lease.await.is_err(), "it was not renewed");
+    next.release().await.unwrap();
 }
 
 /// The process that the next test kills.

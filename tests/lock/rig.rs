@@ -7,9 +7,12 @@ use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
     internal::stack::{Proxy, Redis, RedisSettings},
-    lock::{Guard, Lease, Lock, Locks},
+    lock::{Error, Guard, Lease, Lock, Locks},
 };
-use tokio::task::JoinHandle;
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinHandle,
+};
 
 /// Outlasts any test, so a lock that comes free was released and did not expire.
 pub const LONG: Lease = Lease::Watchdog(Duration::from_secs(600));
@@ -63,6 +66,25 @@ pub async fn proxied(redis: &Redis) -> (Proxy, String) {
     (proxy, url)
 }
 
+/// A URL whose first socket leads through a proxy, and whose later ones go straight to `redis`.
+/// So a command that the proxy holds back can be overtaken by those after a reconnection.
+pub async fn first_socket_proxied(redis: &Redis) -> (Proxy, String) {
+    let proxy = Proxy::start(redis.address()).await.unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = redis.url_via(listener.local_addr().unwrap());
+    let (mut next, direct) = (proxy.address(), redis.address());
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = listener.accept().await {
+            let target = std::mem::replace(&mut next, direct);
+            tokio::spawn(async move {
+                let mut server = TcpStream::connect(target).await?;
+                tokio::io::copy_bidirectional(&mut client, &mut server).await
+            });
+        }
+    });
+    (proxy, url)
+}
+
 pub async fn soon<T>(work: impl Future<Output = T>) -> T {
     let outcome = tokio::time::timeout(PATIENCE, work).await;
     outcome.expect("it never finished")
@@ -82,6 +104,24 @@ pub async fn waiter(lock: &Lock) -> JoinHandle<Guard> {
     let waiter = tokio::spawn(async move { lock.acquire().await.unwrap() });
     tokio::task::yield_now().await;
     waiter
+}
+
+/// A replica that has just synced may be fed only after its first acknowledgement, a second later.
+pub async fn acquire_replicated(lock: &Lock) -> Guard {
+    soon(async {
+        loop {
+            match lock.acquire().await {
+                Err(Error::NotReplicated { .. }) => {}
+                outcome => return outcome.unwrap(),
+            }
+        }
+    })
+    .await
+}
+
+/// The holder's id, read in a way that does not rule out a hand-over as `Guard::owner` does.
+pub async fn owner_of(lock: &Lock) -> String {
+    lock.inspect().await.unwrap().unwrap().owner
 }
 
 pub async fn is_held(redis: &Redis) -> bool {

@@ -1,11 +1,12 @@
 //! The lock on Sentinel and on a cluster, through failovers. They are slow to start, so each test
 //! takes one topology through several events.
 
+use futures_util::{StreamExt, stream};
 use redis::AsyncCommands;
 use seckill::{
     connection::Connection,
     internal::stack::{Cluster, Redis, Sentinel},
-    lock::{Error, Guard, Lock, Locks},
+    lock::{Error, Locks},
 };
 
 use crate::rig::*;
@@ -21,17 +22,27 @@ async fn until_writes_reach(connection: &mut Connection, key: &str, primary: &Re
     .await;
 }
 
-/// A replica that has just synced may be fed only after its first acknowledgement, a second later.
-async fn acquire_replicated(lock: &Lock) -> Guard {
-    soon(async {
-        loop {
-            match lock.acquire().await {
-                Err(Error::NotReplicated { .. }) => {}
-                outcome => return outcome.unwrap(),
-            }
-        }
+/// A waiter on another connection hears a release, once `primary` lists it under `listing`.
+async fn assert_woken_by_message(url: &str, primary: &Redis, listing: &str) {
+    let (holder, lock) = (door(url, LONG).await, door(url, LONG).await);
+    let is_listening = async || {
+        let channels: Vec<String> = primary.query(&["PUBSUB", listing]).await.unwrap();
+        channels.iter().any(|channel| channel == CHANNEL)
+    };
+    ends_by_message(async || {
+        eventually("nobody listens", async || !is_listening().await).await;
+        let guard = holder.acquire().await.unwrap();
+        let tries = calls(primary, "pttl").await;
+        let waiter = waiter(&lock).await;
+        // It tries once before it subscribes and once after. Only then does it wait.
+        eventually("the waiter waits", async || {
+            is_listening().await && calls(primary, "pttl").await >= tries + 2
+        })
+        .await;
+        guard.release().await.unwrap();
+        waiter.await.unwrap().release().await.unwrap();
     })
-    .await
+    .await;
 }
 
 #[tokio::test]
@@ -55,6 +66,7 @@ async fn a_replicated_lock_and_its_waiter_outlive_a_sentinel_failover() {
     let successor = soon(waiter).await.unwrap();
     assert!(successor.token().unwrap() > token);
     successor.release().await.unwrap();
+    assert_woken_by_message(group.url(), primary, "CHANNELS").await;
 
     let refusal = lock.acquire().await.unwrap_err();
     assert_eq!(refusal.to_string(), "0 of 1 replicas acknowledged the lock");
@@ -161,4 +173,35 @@ async fn on_a_cluster_names_with_and_without_braces_lock_and_outlive_a_failover(
     assert!(!waiter.is_finished());
     guard.release().await.unwrap();
     soon(waiter).await.unwrap().release().await.unwrap();
+    assert_woken_by_message(cluster.url(), primary, "SHARDCHANNELS").await;
+}
+
+#[tokio::test]
+async fn thousands_of_names_are_held_and_renewed_at_once_on_a_cluster() {
+    let cluster = Cluster::start().await.unwrap();
+    let (locks, rival) = (process(cluster.url()).await, process(cluster.url()).await);
+    let acquires = stream::iter(0..2000).map(async |number| {
+        let lock = locks.lock(&format!("order:{number}"), LONG).unwrap();
+        let guard = lock.acquire().await.unwrap();
+        let unrenewed_end = tokio::time::Instant::now() + guard.time_left();
+        (guard, unrenewed_end)
+    });
+    let guards: Vec<_> = soon(acquires.buffer_unordered(100).collect()).await;
+    assert_eq!(locks.in_use(), 2000);
+
+    eventually("every lease is renewed", async || {
+        let now = tokio::time::Instant::now();
+        (guards.iter()).all(|(guard, end)| now + guard.time_left() > *end + millis(500))
+    })
+    .await;
+    for (guard, _) in guards.iter().step_by(100) {
+        let lock = rival.lock(guard.name(), LONG).unwrap();
+        assert!(lock.try_acquire().await.unwrap().is_none());
+    }
+    drop(guards);
+    for node in cluster.nodes() {
+        let is_empty = async || node.query::<u32>(&["DBSIZE"]).await.unwrap() == 0;
+        eventually("every lock is released", is_empty).await;
+    }
+    eventually("the queues are gone", async || locks.in_use() == 0).await;
 }

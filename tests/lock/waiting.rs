@@ -3,10 +3,7 @@
 use std::{cell::RefCell, collections::HashSet};
 
 use futures_util::{StreamExt, future::join_all};
-use seckill::lock::{
-    Guard, Lease, Lock,
-    steps::{self, Attempt},
-};
+use seckill::lock::steps::{self, Attempt};
 
 use crate::rig::*;
 
@@ -99,94 +96,37 @@ async fn local_waiters_are_served_in_order_and_send_nothing_while_they_wait() {
     }
 }
 
-/// Whether a waiter for `next` gets the very hold that a holder of `first` drops after `work`.
-async fn is_handed_over(first: &Lock, next: &Lock, work: impl AsyncFn(&Guard)) -> bool {
-    let guard = first.acquire().await.unwrap();
-    let (owner, waiter) = (guard.owner().to_owned(), waiter(next).await);
-    work(&guard).await;
-    drop(guard);
-    let successor = soon(waiter).await.unwrap();
-    let is_same = successor.owner() == owner;
-    successor.release().await.unwrap();
-    is_same
-}
-
 #[tokio::test]
-async fn a_lock_is_handed_over_only_unchanged_fresh_and_with_its_holders_consent() {
+async fn busy_processes_get_equal_shares() {
     let redis = redis().await;
-    let locks = process(redis.url()).await;
-    let lock = locks.lock("door", LONG).unwrap();
-    let other_lease = locks.lock("door", Lease::default()).unwrap();
-    eventually("a hand-over", async || {
-        is_handed_over(&lock, &lock, async |_| ()).await
-    })
-    .await;
-
-    assert!(!is_handed_over(&lock, &other_lease, async |_| ()).await);
-    let forbid = async |guard: &Guard| guard.allow_hand_over(false);
-    assert!(!is_handed_over(&lock, &lock, forbid).await);
-    let extend = async |guard: &Guard| guard.extend(millis(700_000)).await.unwrap();
-    assert!(!is_handed_over(&lock, &lock, extend).await);
-    let dawdle = async |_: &Guard| tokio::time::sleep(millis(60)).await;
-    assert!(!is_handed_over(&lock, &lock, dawdle).await);
-}
-
-#[tokio::test]
-async fn a_waiter_is_not_handed_a_lock_whose_lease_ran_out() {
-    let redis = redis().await;
-    let lock = door(redis.url(), Lease::Watchdog(millis(1500))).await;
-    let guard = lock.acquire().await.unwrap();
-    let (owner, waiter) = (guard.owner().to_owned(), waiter(&lock).await);
-    drop(guard);
-    // The whole process freezes, watchdog and all, with the hand-over under way.
-    std::thread::sleep(millis(1600));
-
-    let successor = soon(waiter).await.unwrap();
-    assert_ne!(successor.owner(), owner);
-    successor.release().await.unwrap();
-}
-
-#[tokio::test]
-async fn a_lock_handed_to_a_waiter_who_gave_up_is_released() {
-    let redis = redis().await;
-    let lock = door(redis.url(), LONG).await;
-    let guard = lock.acquire().await.unwrap();
-    let waiter = waiter(&lock).await;
-    drop(guard);
-    waiter.abort();
-    until_free(&redis).await;
-}
-
-#[tokio::test]
-async fn busy_processes_take_turns() {
-    let redis = redis().await;
-    let gate = door(redis.url(), LONG).await.acquire().await.unwrap();
-    let turns = RefCell::new(Vec::new());
+    let first = door(redis.url(), LONG).await.acquire().await.unwrap();
+    let holders = RefCell::new(Vec::new());
     let processes = join_all((0..3).map(async |process| {
         let lock = door(redis.url(), LONG).await;
         join_all((0..4).map(async |_| {
-            while turns.borrow().len() < 3000 {
-                let guard = lock.acquire().await.unwrap();
-                turns.borrow_mut().push((process, guard.owner().to_owned()));
-                tokio::task::yield_now().await;
+            while holders.borrow().len() < 3000 {
+                let _guard = lock.acquire().await.unwrap();
+                let owner = owner_of(&lock).await;
+                holders.borrow_mut().push((process, owner));
             }
         }))
         .await;
     }));
     let open = async {
         until_listeners(&redis, 3).await;
-        drop(gate);
+        drop(first);
     };
     soon(async { tokio::join!(processes, open) }).await;
 
-    let turns = turns.into_inner();
-    let holds: Vec<_> = turns.chunk_by(|a, b| a.1 == b.1).collect();
-    assert!(holds.iter().all(|hold| hold.len() <= 32));
-    let owners: HashSet<_> = turns.iter().map(|turn| &turn.1).collect();
-    assert_eq!(owners.len(), holds.len(), "two holds overlapped");
+    let holders = holders.into_inner();
+    let acquisitions: Vec<_> = holders.chunk_by(|a, b| a.1 == b.1).collect();
+    let total = acquisitions.len();
+    assert!(acquisitions.iter().all(|holders| holders.len() <= 32));
+    let owners: HashSet<_> = holders.iter().map(|holder| &holder.1).collect();
+    assert_eq!(owners.len(), total, "two acquisitions overlapped");
     for process in 0..3 {
-        let share = holds.iter().filter(|hold| hold[0].0 == process).count();
-        assert!(share * 6 > holds.len(), "{share} of {}", holds.len());
+        let share = acquisitions.iter().filter(|it| it[0].0 == process).count();
+        assert!(share * 6 > total, "{share} of {total}");
     }
 }
 

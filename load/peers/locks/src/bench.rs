@@ -29,8 +29,8 @@ pub fn run(url: &str) -> Result<()> {
         let mut team = [Peer::start(library, url)?, Peer::start(library, url)?];
         let is_java = matches!(library, "redisson" | "spring");
         let warm_up = if is_java { JVM_WARM_UP_MS } else { 100 };
-        order_all(&mut team, &format!("turns 32 {warm_up}"))?;
-        order_all(&mut team[..1], &format!("turns 1 {}", warm_up / 4))?;
+        order_all(&mut team, &format!("repeat 32 {warm_up}"))?;
+        order_all(&mut team[..1], &format!("repeat 1 {}", warm_up / 4))?;
         teams.push(team);
     }
     println!("\n2 processes of 32 contenders");
@@ -40,7 +40,7 @@ pub fn run(url: &str) -> Result<()> {
 }
 
 fn compare(teams: &mut [[Peer; 2]], processes: usize, contenders: u32, millis: u64) -> Result<()> {
-    let order = format!("turns {contenders} {millis}");
+    let order = format!("repeat {contenders} {millis}");
     let mut rounds: Vec<Vec<Round>> = vec![Vec::new(); teams.len()];
     for _ in 0..ROUNDS {
         for (team, rounds) in teams.iter_mut().zip(&mut rounds) {
@@ -49,11 +49,11 @@ fn compare(teams: &mut [[Peer; 2]], processes: usize, contenders: u32, millis: u
     }
     println!(
         "{:<18} {:>8} {:>13} {:>9} {:>9} {:>9}  shares",
-        "", "turns/s", "(range)", "p50 wait", "p99 wait", "longest"
+        "", "uses/s", "(range)", "p50 wait", "p99 wait", "longest"
     );
     for (library, mut rounds) in LIBRARIES.into_iter().zip(rounds) {
-        rounds.sort_by_key(turns);
-        let rate = |round: usize| turns(&rounds[round]) as u64 * 1000 / millis;
+        rounds.sort_by_key(uses);
+        let rate = |round: usize| uses(&rounds[round]) as u64 * 1000 / millis;
         let median = &rounds[ROUNDS / 2];
         let mut waits = median.concat();
         waits.sort_unstable();
@@ -72,6 +72,6 @@ fn compare(teams: &mut [[Peer; 2]], processes: usize, contenders: u32, millis: u
     Ok(())
 }
 
-fn turns(round: &Round) -> usize {
+fn uses(round: &Round) -> usize {
     round.iter().map(Vec::len).sum()
 }

@@ -1,4 +1,4 @@
-//! Two Rust processes and a Redisson process share one lock.
+//! Two Rust processes and a Java process share one lock.
 
 use std::time::{Duration, Instant};
 
@@ -13,15 +13,33 @@ use crate::{
 
 const INCREMENTS: usize = 100_000;
 const CONTENDERS: usize = 8;
+const MIN_SHARE_PERCENT: usize = 15;
 
-pub fn run(url: &str) -> Result<()> {
-    println!("\n{url}");
-    let start = |library| Peer::start(library, url);
-    let mut peers = [start("seckill")?, start("seckill")?, start("redisson")?];
-    count(&mut peers, url)?;
-    let [_, rust, java] = &mut peers;
-    wake(rust, java)?;
-    wake(java, rust)
+/// Each Java library, and our worker that shares its lock.
+const PAIRS: [(&str, &str); 3] = [
+    ("redisson", "seckill"),
+    ("spring", "seckill for spring"),
+    ("spring spin", "seckill for spring"),
+];
+
+/// Runs the pairs whose Java library is named in `only`, or all of them.
+pub fn run(url: &str, only: &[&str]) -> Result<()> {
+    for (java, rust) in PAIRS {
+        if !only.is_empty() && !only.contains(&java) {
+            continue;
+        }
+        println!("\n{java} on {url}");
+        let start = |library| Peer::start(library, url);
+        let mut peers = [start(rust)?, start(rust)?, start(java)?];
+        count(&mut peers, url)?;
+        // In this mode Spring neither sends messages nor hears them.
+        if java != "spring spin" {
+            let [_, rust, java] = &mut peers;
+            wake(rust, java)?;
+            wake(java, rust)?;
+        }
+    }
+    Ok(())
 }
 
 fn count(peers: &mut [Peer], url: &str) -> Result<()> {
@@ -37,19 +55,19 @@ fn count(peers: &mut [Peer], url: &str) -> Result<()> {
     for (Peer { library, .. }, waits) in peers.iter().zip(&waits) {
         let longest = waits.iter().max().copied().unwrap_or_default();
         let made = waits.len();
-        println!("  {library:<9} made {made:>6}, and waited {longest:.1?} at most");
-        let is_served = made >= INCREMENTS / 100 && longest < Duration::from_secs(2);
-        ensure!(is_served, "{library} starved");
+        println!("  {library:<18} made {made:>6}, and waited {longest:.1?} at most");
     }
+    let fewest = waits.iter().map(Vec::len).min().unwrap_or(0);
+    ensure!(fewest * 100 >= made * MIN_SHARE_PERCENT, "one starved");
     Ok(())
 }
 
-/// Without a message, we would look again after a second, and Redisson after the 30 s lease.
+/// The release comes just after a look of ours, so only a message can explain a quick wake-up.
 fn wake(holder: &mut Peer, waiter: &mut Peer) -> Result<()> {
     holder.order("acquire")?;
     holder.answer()?;
     waiter.order("acquire")?;
-    std::thread::sleep(Duration::from_millis(300));
+    std::thread::sleep(Duration::from_millis(420));
 
     let released = Instant::now();
     holder.order("release")?;
@@ -62,6 +80,6 @@ fn wake(holder: &mut Peer, waiter: &mut Peer) -> Result<()> {
         "  {} woke {} in {delay:.1?}",
         holder.library, waiter.library
     );
-    ensure!(delay < Duration::from_millis(300), "not by message");
+    ensure!(delay < Duration::from_millis(150), "not by message");
     Ok(())
 }

@@ -10,9 +10,9 @@ use anyhow::{Result, bail};
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["interop", url] => interop::run(url),
+        ["interop", url, ref only @ ..] => interop::run(url, only),
         ["bench", url] => bench::run(url),
         ["worker", library, url] => worker::run(library, url),
-        _ => bail!("usage: lock-peers interop|bench REDIS_URL"),
+        _ => bail!("usage: lock-peers bench REDIS_URL | interop REDIS_URL [LIBRARY...]"),
     }
 }

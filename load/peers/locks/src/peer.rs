@@ -1,10 +1,10 @@
 //! A worker process, in Rust or Java. It reads one order a line, and answers each with one line:
 //!
 //! - `acquire`, `release`: an empty line once done.
-//! - `turns CONTENDERS MILLIS`: takes turns for that long, with one `GET` in each.
+//! - `repeat CONTENDERS MILLIS`: takes the lock, does one `GET` and releases, for that long.
 //! - `count CONTENDERS TOTAL`: reads and writes the counter, one higher, until it is at the total.
 //!
-//! The last two answer with each turn's wait, in microseconds.
+//! The last two answer with each acquire's wait, in microseconds.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -24,7 +24,7 @@ impl Peer {
     /// Returns once the worker has connected.
     pub fn start(library: &str, url: &str) -> Result<Self> {
         let mut command;
-        if matches!(library, "redisson" | "spring") {
+        if matches!(library, "redisson" | "spring" | "spring spin") {
             command = Command::new("java");
             command.args(["-cp", "java/target/classes:java/target/dependency/*"]);
             command.arg("Worker");

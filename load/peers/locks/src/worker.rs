@@ -31,7 +31,7 @@ enum Held {
 
 #[derive(Clone, Copy)]
 enum Work {
-    TurnsUntil(Instant),
+    RepeatUntil(Instant),
     CountTo(u64),
 }
 
@@ -45,10 +45,16 @@ pub fn run(library: &str, url: &str) -> Result<()> {
             manager.set_retry(u32::MAX, delay);
             Library::Rslock(manager)
         }
-        _ => Library::Seckill {
-            lock: Locks::new(redis.clone()).lock(LOCK, Lease::Watchdog(LEASE))?,
-            drops: library == "seckill",
-        },
+        variant => {
+            let locks = match variant {
+                Some((_, "for spring")) => Locks::for_spring_registry(redis.clone(), "spring"),
+                _ => Locks::new(redis.clone()),
+            };
+            Library::Seckill {
+                lock: locks.lock(LOCK, Lease::Watchdog(LEASE))?,
+                drops: library != "seckill release()",
+            }
+        }
     };
     println!();
 
@@ -69,9 +75,9 @@ pub fn run(library: &str, url: &str) -> Result<()> {
         match order?.split(' ').collect::<Vec<_>>()[..] {
             ["acquire"] => held = Some(runtime.block_on(library.acquire())?),
             ["release"] if let Some(held) = held.take() => runtime.block_on(held.release())?,
-            ["turns", contenders, millis] => {
+            ["repeat", contenders, millis] => {
                 let end = Instant::now() + Duration::from_millis(millis.parse()?);
-                answer = contend(contenders, Work::TurnsUntil(end))?;
+                answer = contend(contenders, Work::RepeatUntil(end))?;
             }
             ["count", contenders, total] => {
                 answer = contend(contenders, Work::CountTo(total.parse()?))?;
@@ -87,7 +93,7 @@ async fn contend(library: Library, mut redis: Connection, work: Work) -> Result<
     let mut waits = Vec::new();
     loop {
         let asked = Instant::now();
-        if matches!(work, Work::TurnsUntil(end) if asked >= end) {
+        if matches!(work, Work::RepeatUntil(end) if asked >= end) {
             return Ok(waits);
         }
         let held = library.acquire().await?;
@@ -96,7 +102,7 @@ async fn contend(library: Library, mut redis: Connection, work: Work) -> Result<
         match work {
             Work::CountTo(total) if count >= total => return held.release().await.map(|()| waits),
             Work::CountTo(_) => redis.set(COUNTER, count + 1).await?,
-            Work::TurnsUntil(_) => {}
+            Work::RepeatUntil(_) => {}
         }
         held.release().await?;
         waits.push(wait.as_micros());

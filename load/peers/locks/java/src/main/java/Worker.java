@@ -17,8 +17,7 @@ final class Worker {
 
   public static void main(String[] arguments) {
     try {
-      var url = URI.create(arguments[1]);
-      serve(arguments[0].equals("redisson") ? Library.redisson(url) : Library.spring(url));
+      serve(Library.named(arguments[0], URI.create(arguments[1])));
     } catch (Exception error) {
       error.printStackTrace();
     } finally {
@@ -36,9 +35,9 @@ final class Worker {
       switch (order[0]) {
         case "acquire" -> library.lock().lock();
         case "release" -> library.lock().unlock();
-        case "turns" -> {
+        case "repeat" -> {
           long end = System.nanoTime() + Long.parseLong(order[2]) * 1_000_000;
-          answer = contend(order[1], () -> takeTurns(library, end));
+          answer = contend(order[1], () -> repeat(library, end));
         }
         case "count" -> answer = contend(order[1], () -> count(library, Long.parseLong(order[2])));
         default -> throw new IllegalArgumentException(line);
@@ -55,7 +54,7 @@ final class Worker {
     return waits.build().mapToObj(Long::toString).collect(Collectors.joining(" "));
   }
 
-  private static LongStream takeTurns(Library library, long end) {
+  private static LongStream repeat(Library library, long end) {
     var waits = LongStream.builder();
     while (System.nanoTime() < end) {
       waits.add(acquire(library));
