@@ -24,7 +24,7 @@ use super::{
 };
 
 /// The most local holders that share one acquisition.
-const MAX_HOLDERS: u32 = 32;
+const MAX_HOLDERS: u64 = 32;
 /// Hand-overs go on for this many round trips to Redis. Slower holders would gain little.
 const HAND_OVER_ROUND_TRIPS: u32 = 10;
 const MIN_HAND_OVER_TIME: Duration = Duration::from_millis(50);
@@ -49,7 +49,7 @@ pub(super) struct Acquisition {
     pub may_be_in_redis: bool,
     terms: Terms,
     hand_over_until: Instant,
-    holders: u32,
+    holders: u64,
     /// The holder's place. The watchdog gives it up when the lock is lost, so that the queue
     /// moves on even if the holder is stuck.
     front: Arc<Mutex<Option<Front>>>,
@@ -118,11 +118,7 @@ impl Acquisition {
             // The lock is lost, and the queue has moved on.
             return;
         };
-        // Other libraries serve one holder for each acquisition. If we served many, a process
-        // of theirs would get a tiny share.
-        let may_hand_over = may_hand_over
-            && self.ownership.key.reveals_other_libraries()
-            && !front.state.listener.hears_another_library();
+        let may_hand_over = may_hand_over && self.is_within_fair_share(&front.state.listener);
         if may_hand_over && self.has_taker(&front) {
             front.state.handed_over = Some(self);
             return;
@@ -135,6 +131,14 @@ impl Acquisition {
                 false => drop(self.release_from(&mut front).await),
             }
         });
+    }
+
+    /// Other libraries serve one holder for each acquisition. If we served many, a process of
+    /// theirs would get a tiny share. So beside them we only make up for what we have missed.
+    fn is_within_fair_share(&self, listener: &Listener) -> bool {
+        let is_all_ours =
+            self.ownership.key.reveals_other_libraries() && !listener.hears_another_library();
+        is_all_ours || self.holders < listener.releases_by_each_other()
     }
 
     fn has_taker(&self, front: &Front) -> bool {

@@ -18,6 +18,10 @@ pub(super) struct Listener {
     /// Others are ahead of us until we have heard this many releases.
     behind_until: u64,
     head_start: HeadStart,
+    /// How many releases we had heard, our own included, when we last let go.
+    heard_at_release: u64,
+    /// How many other processes were waiting then.
+    others: u64,
 }
 
 impl Listener {
@@ -39,6 +43,12 @@ impl Listener {
     pub fn hears_another_library(&self) -> bool {
         let heard = (self.subscription.as_ref()).and_then(Subscription::last_foreign_message);
         heard.is_some_and(|heard| heard.elapsed() < OTHER_LIBRARY_TIMEOUT)
+    }
+
+    /// About how often each other process has had the lock since we last did. Redis may count too
+    /// few processes, as on a cluster, so we assume two at least.
+    pub fn releases_by_each_other(&self) -> u64 {
+        self.releases_heard().saturating_sub(self.heard_at_release) / self.others.max(2)
     }
 
     /// Call before each try: any release after this wakes [`Self::wait`].
@@ -76,6 +86,11 @@ impl Listener {
             true => heard_before + woken,
             false => others,
         };
+        self.heard_at_release = match self.is_started() {
+            true => heard_before + 1,
+            false => 0,
+        };
+        self.others = others;
         others > 0
     }
 

@@ -81,6 +81,30 @@ async fn every_holder_acquires_in_redis_as_springs_do() {
 }
 
 #[tokio::test]
+async fn a_process_that_spring_kept_overtaking_makes_up_for_it_by_handing_over() {
+    let redis = redis().await;
+    let lock = spring_door(redis.url(), LONG).await;
+    eventually("a hand-over", async || {
+        redis.query::<()>(&["SET", KEY, "spring"]).await.unwrap();
+        let (first, second) = (waiter(&lock).await, waiter(&lock).await);
+        for _ in 0..6 {
+            let release = ["PUBLISH", SPRING_CHANNEL, KEY];
+            let is_heard = async || redis.query::<u32>(&release).await.unwrap() == 1;
+            eventually("the waiter hears a release", is_heard).await;
+        }
+        redis.query::<()>(&["UNLINK", KEY]).await.unwrap();
+        let guard = soon(first).await.unwrap();
+        let owner = owner_of(&lock).await;
+        drop(guard);
+        let successor = soon(second).await.unwrap();
+        let is_same = successor.owner() == owner;
+        successor.release().await.unwrap();
+        is_same
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn on_a_cluster_it_is_replicated_and_its_waiter_listens_where_spring_publishes() {
     let cluster = Cluster::start().await.unwrap();
     let lock = spring_door(cluster.url(), LONG).await.acknowledged_by(1);
