@@ -3,13 +3,14 @@
 //! The gate keeps the crowd away from the sale's row in Postgres. It holds nothing else, so it can
 //! be built anew from the ledger at any moment, in one step, however many orders there are.
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use redis::{ErrorKind, RedisError, RedisResult, Script, aio::ConnectionLike};
 
 use crate::{
     connection::Connection,
     domain::{Books, Claim, GATE_LIFETIME, SaleId},
+    lock::Guard,
     logs,
 };
 
@@ -21,6 +22,7 @@ macro_rules! script {
 static TAKE: LazyLock<Script> = script!("take.lua");
 static READ: LazyLock<Script> = script!("read.lua");
 static DECREMENT: LazyLock<Script> = script!("decrement.lua");
+static ADMIT: LazyLock<Script> = script!("admit.lua");
 static GIVE_BACK: LazyLock<Script> = script!("give_back.lua");
 static INSTALL: LazyLock<Script> = script!("install.lua");
 
@@ -38,6 +40,14 @@ pub struct GateState {
     pub epoch: i64,
     pub left: i64,
     pub returned: i64,
+}
+
+/// Who claims to hold the sale's lock.
+#[derive(Clone, Copy)]
+pub enum Owner<'a> {
+    Id(&'a str),
+    /// The guard adds its id itself. It then knows whether a write is still on its way.
+    Guard(&'a Guard),
 }
 
 impl<C: ConnectionLike + Clone> Gate<C> {
@@ -66,11 +76,22 @@ impl<C: ConnectionLike + Clone> Gate<C> {
         &self,
         seen: GateState,
         units: i64,
-        owner: Option<&str>,
+        owner: Option<Owner<'_>>,
     ) -> RedisResult<Option<Claim>> {
-        self.ask(&DECREMENT, (seen.epoch, units, owner))
-            .await
-            .map(claim)
+        let mut call = DECREMENT.key(&self.keys[..]);
+        call.arg(seen.epoch).arg(units);
+        let redis = &mut self.redis.clone();
+        let reply = match owner {
+            None => call.invoke_async(redis).await,
+            Some(Owner::Id(id)) => call.arg(id).invoke_async(redis).await,
+            Some(Owner::Guard(guard)) => guard.invoke(call).await,
+        };
+        missing_if_damaged(reply).map(claim)
+    }
+
+    /// Makes `id` the only owner who may decrement, for `time`. It is for a lock outside Redis.
+    pub async fn admit(&self, id: &str, time: Duration) -> RedisResult<()> {
+        self.run(&ADMIT, (id, time.as_millis())).await
     }
 
     /// Sets the stock to what was `seen` less `units`, whatever it has become since.
@@ -127,19 +148,12 @@ impl<C: ConnectionLike + Clone> Gate<C> {
             .await
     }
 
-    /// A gate whose keys hold something else than we put there counts as missing.
     async fn ask(
         &self,
         script: &Script,
         arguments: impl redis::ToRedisArgs,
     ) -> RedisResult<Option<(i64, i64, i64)>> {
-        match self.run(script, arguments).await {
-            Err(error) if shows_damage(&error) => {
-                logs::store_failed("Redis", &error);
-                Ok(None)
-            }
-            figures => figures,
-        }
+        missing_if_damaged(self.run(script, arguments).await)
     }
 
     async fn run<T: redis::FromRedisValue>(
@@ -150,6 +164,17 @@ impl<C: ConnectionLike + Clone> Gate<C> {
         let mut call = script.key(&self.keys[..]);
         call.arg(arguments);
         call.invoke_async(&mut self.redis.clone()).await
+    }
+}
+
+/// A gate whose keys hold something else than we put there counts as missing.
+fn missing_if_damaged<T>(reply: RedisResult<Option<T>>) -> RedisResult<Option<T>> {
+    match reply {
+        Err(error) if shows_damage(&error) => {
+            logs::store_failed("Redis", &error);
+            Ok(None)
+        }
+        figures => figures,
     }
 }
 

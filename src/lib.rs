@@ -32,6 +32,8 @@ mod stack;
 mod strategy;
 #[cfg(feature = "shop")]
 mod web;
+#[cfg(feature = "shop")]
+mod zookeeper;
 
 /// What the `seckill` binary and the tests need. It is no API, and may change in any release.
 #[cfg(feature = "shop")]

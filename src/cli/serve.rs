@@ -11,7 +11,7 @@ use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::Subscriber
 use super::{
     Exit,
     demo::{Advertised, own_url},
-    services::Services,
+    services::{Services, ZooKeeperAddress},
 };
 use crate::{
     lab::Lab,
@@ -19,6 +19,7 @@ use crate::{
     race::Target,
     shop::{Shop, Stores},
     web::{self, Credentials, Site, rush::Rushes},
+    zookeeper::ZooKeeper,
 };
 
 #[derive(clap::Args)]
@@ -33,6 +34,8 @@ pub struct Args {
     listen: String,
     #[command(flatten)]
     services: Services,
+    #[command(flatten)]
+    zookeeper: ZooKeeperAddress,
     /// Allow the unsafe strategies and the lessons. Never for a real shop
     #[arg(long)]
     lab: bool,
@@ -68,7 +71,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let redis = args.services.redis().await?;
     let ledger = Ledger::open(args.services.database_url()?).await?;
     let credentials = Credentials::new(token.trim(), &ledger.cookie_secret().await?);
-    let shop = Arc::new(Shop::new(Stores { redis, ledger }, args.lab));
+    let zookeeper = match args.zookeeper.get() {
+        Some(address) => Some(ZooKeeper::connect(address).await?),
+        None => None,
+    };
+    let shop = Arc::new(Shop::new(Stores { redis, ledger }, args.lab).with_zookeeper(zookeeper));
 
     let listener = web::listen(&args.listen).with_context(|| {
         format!(

@@ -1,4 +1,4 @@
-//! The user's own Redis and Postgres, which only `serve` and `audit` ever touch.
+//! The user's own Redis and Postgres, which only `serve` and `audit` ever touch, and ZooKeeper.
 
 use anyhow::Context;
 
@@ -33,5 +33,20 @@ impl Services {
         self.database_url
             .as_deref()
             .context("set DATABASE_URL or pass --database-url")
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ZooKeeperAddress {
+    /// Your own ZooKeeper, which adds the strategy zookeeper-lock
+    #[arg(long, env = "ZOOKEEPER_URL", value_name = "HOST:PORT,...")]
+    zookeeper: Option<String>,
+}
+
+impl ZooKeeperAddress {
+    /// An empty variable names none.
+    pub fn get(&self) -> Option<&str> {
+        let address = self.zookeeper.as_deref().map(str::trim);
+        address.filter(|address| !address.is_empty())
     }
 }

@@ -54,6 +54,8 @@ pub enum Forbidden {
         "A sale with an unsafe strategy, or without the guard, needs a server started with --lab."
     )]
     NeedsLab,
+    #[error("A zookeeper-lock sale needs a server started with --zookeeper or ZOOKEEPER_URL.")]
+    NeedsZooKeeper,
     #[error("Only an unlisted sale can be deleted. End this one instead.")]
     SaleIsListed,
     #[error("The class is full.")]
@@ -92,6 +94,10 @@ pub enum Busy {
     Redis,
     #[error("Another server holds the sale's lock.")]
     LockTaken,
+    #[error("ZooKeeper is unreachable or overloaded.")]
+    ZooKeeper,
+    #[error("This sale needs ZooKeeper, and this server was started without it.")]
+    NoZooKeeper,
     #[error("Postgres is unreachable, read-only or overloaded.")]
     Postgres,
     #[error("Another transaction in Postgres keeps the sale locked.")]

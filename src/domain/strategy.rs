@@ -16,6 +16,7 @@ pub enum Strategy {
     LostUpdate,
     ProcessMutex,
     RedisLock,
+    ZookeeperLock,
     #[default]
     Lua,
     DbOptimistic,
@@ -23,15 +24,22 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::NoLock,
         Self::LostUpdate,
         Self::ProcessMutex,
         Self::RedisLock,
+        Self::ZookeeperLock,
         Self::Lua,
         Self::DbOptimistic,
         Self::DbRowLock,
     ];
+
+    /// Those to show and to choose from. Without ZooKeeper, its strategy stays out of sight.
+    pub fn offered(has_zookeeper: bool) -> impl Iterator<Item = Self> {
+        let all = Self::ALL.into_iter();
+        all.filter(move |&strategy| has_zookeeper || strategy != Self::ZookeeperLock)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -39,6 +47,7 @@ impl Strategy {
             Self::LostUpdate => "lost-update",
             Self::ProcessMutex => "process-mutex",
             Self::RedisLock => "redis-lock",
+            Self::ZookeeperLock => "zookeeper-lock",
             Self::Lua => "lua",
             Self::DbOptimistic => "db-optimistic",
             Self::DbRowLock => "db-row-lock",
@@ -52,6 +61,7 @@ impl Strategy {
             Self::LostUpdate => "read, check, write the computed value",
             Self::ProcessMutex => "read, check, decrement under an in-process mutex",
             Self::RedisLock => "read, check, decrement under the Redis lock",
+            Self::ZookeeperLock => "read, check, decrement under a ZooKeeper lock",
             Self::Lua => "one decrement-if-enough script",
             Self::DbOptimistic => "a version column in Postgres, retried",
             Self::DbRowLock => "the sale's row lock in Postgres",
@@ -83,7 +93,7 @@ impl FromStr for Strategy {
         let known = Self::ALL
             .into_iter()
             .find(|strategy| strategy.name() == name);
-        known.ok_or_else(|| Invalid::NotOneOf(Self::ALL.map(Self::name).into()))
+        known.ok_or_else(|| Invalid::NotOneOf(Self::offered(false).map(Self::name).collect()))
     }
 }
 

@@ -13,6 +13,8 @@ use crate::{domain::Invalid, stack::Service};
 const OUTAGE: Duration = Duration::from_millis(500);
 /// Longer than the lease of a sale's lock.
 const FREEZE: Duration = Duration::from_secs(4);
+/// Longer than a session of 4 s, whose end ZooKeeper notices up to 2 s late.
+const FREEZE_WITH_ZOOKEEPER: Duration = Duration::from_secs(7);
 /// What `slow-link` adds to a round trip, and for how long.
 const SLOW_ROUND_TRIP: Duration = Duration::from_millis(500);
 const SLOW_FOR: Duration = Duration::from_secs(4);
@@ -155,7 +157,10 @@ async fn inject(stack: &LocalStack, load: &Load, fault: Fault, part: usize) -> R
         }
         Fault::FreezeServer => {
             server.freeze();
-            sleep(FREEZE).await;
+            match load.plan.zookeeper {
+                Some(_) => sleep(FREEZE_WITH_ZOOKEEPER).await,
+                None => sleep(FREEZE).await,
+            }
             server.thaw();
             format!("froze server {number}")
         }

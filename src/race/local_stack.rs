@@ -1,6 +1,6 @@
 //! A race's own throwaway Redis, Postgres and shop servers, and the links between them.
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, process::Command, time::Duration};
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
@@ -40,7 +40,12 @@ impl LocalStack {
         )?;
 
         let (redis_url, database_url, token) = (redis.url(), postgres.url(), secret());
-        let start = |_| Server::start(binary, &redis_url, &database_url, &token);
+        let zookeeper = plan.zookeeper.clone().map(|it| ("ZOOKEEPER_URL", it));
+        let adjust = move |serve: &mut Command| {
+            serve.arg("--lab").envs(zookeeper.clone());
+        };
+        let start =
+            |_| Server::start_with(binary, &redis_url, &database_url, &token, adjust.clone());
         let servers = try_join_all((0..servers).map(start)).await?;
         let mut addresses = Vec::from_iter(servers.iter().map(|server| server.address()));
         let mut server_proxies = Vec::new();

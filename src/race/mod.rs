@@ -215,8 +215,7 @@ impl Race {
         let mut strategies = plan.strategies.clone();
         if strategies.is_empty() {
             strategies = match has.audit && plan.own_strategy.is_none() {
-                true => Strategy::ALL
-                    .into_iter()
+                true => Strategy::offered(plan.zookeeper.is_some())
                     .filter(|it| has.lab || it.is_safe())
                     .collect(),
                 false => vec![Strategy::default()],

@@ -29,6 +29,9 @@ pub struct Plan {
     pub faults: Vec<Fault>,
     /// What is added to each round trip from a server to Redis or Postgres.
     pub distance_ms: u32,
+    /// The user's own ZooKeeper, if `zookeeper-lock` may join.
+    #[serde(skip)]
+    pub zookeeper: Option<String>,
     #[serde(skip)]
     pub rounds: Rounds,
     /// The crowd gives up when nobody has had a yes or a no for this long.
@@ -76,6 +79,7 @@ impl Default for Plan {
             batch: None,
             faults: Vec::new(),
             distance_ms: 0,
+            zookeeper: None,
             rounds: Rounds::Within {
                 usual: 10,
                 time: Duration::from_secs(17),

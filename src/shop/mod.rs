@@ -31,6 +31,7 @@ use crate::{
     domain::{Problem, SaleId},
     gate::Gate,
     ledger::{Closing, Ledger, SharedCommits},
+    zookeeper::ZooKeeper,
 };
 
 /// Well within the second that a balancer usually gives a health check.
@@ -88,6 +89,16 @@ impl Shop {
             stores,
             lab,
         }
+    }
+
+    /// Lets it sell by `zookeeper-lock` too.
+    pub fn with_zookeeper(mut self, zookeeper: Option<ZooKeeper>) -> Self {
+        self.sellers.zookeeper = zookeeper;
+        self
+    }
+
+    pub fn has_zookeeper(&self) -> bool {
+        self.sellers.zookeeper.is_some()
     }
 
     pub fn stores(&self) -> &Stores {

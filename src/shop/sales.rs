@@ -7,13 +7,18 @@ use tracing::{Instrument, info_span};
 
 use super::Shop;
 use crate::batch::{Batcher, Limits};
-use crate::domain::{Forbidden, Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId};
+use crate::domain::{
+    Forbidden, Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId, Strategy,
+};
 use crate::ledger::Ledger;
 
 impl Shop {
     pub async fn create_sale(&self, sale: &NewSale) -> Result<Sale, Problem> {
         if !(self.lab || sale.strategy.is_safe() && sale.is_guarded()) {
             return Err(Problem::Forbidden(Forbidden::NeedsLab));
+        }
+        if sale.strategy == Strategy::ZookeeperLock && !self.has_zookeeper() {
+            return Err(Problem::Forbidden(Forbidden::NeedsZooKeeper));
         }
         if sale
             .starts_at

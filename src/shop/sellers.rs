@@ -17,6 +17,7 @@ use crate::{
     ledger::{Batch, Decision, SharedCommits},
     lock::Locks,
     strategy::Tools,
+    zookeeper::ZooKeeper,
 };
 
 type Queue = Arc<Batcher<Purchase, Decision>>;
@@ -26,6 +27,7 @@ pub struct Sellers {
     queues: RwLock<HashMap<SaleId, (Queue, AtomicBool)>>,
     stores: Stores,
     locks: Locks,
+    pub zookeeper: Option<ZooKeeper>,
     sales: SaleReader,
     commits: Arc<SharedCommits<Batch>>,
     keepers: Arc<Keepers>,
@@ -37,6 +39,7 @@ impl Sellers {
         Self {
             queues: RwLock::default(),
             locks: Locks::new(stores.redis.clone()),
+            zookeeper: None,
             sales: SaleReader::new(&stores.ledger),
             commits: SharedCommits::new(&stores.ledger).into(),
             runtime: Handle::current(),
@@ -79,6 +82,7 @@ impl Sellers {
             tools: Tools {
                 gate: self.stores.gate(&sale.id),
                 locks: self.locks.clone(),
+                zookeeper: self.zookeeper.clone(),
                 mutex: Default::default(),
                 ledger: self.stores.ledger.clone(),
             },

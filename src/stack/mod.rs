@@ -20,6 +20,7 @@ mod replication;
 mod sentinel;
 mod server;
 mod service;
+mod zookeeper;
 
 pub use self::{
     cluster::Cluster,
@@ -33,6 +34,7 @@ pub use self::{
     sentinel::Sentinel,
     server::Server,
     service::Service,
+    zookeeper::ZooKeeper,
 };
 
 /// A random password or token that is safe in a URL, a header and a configuration file.

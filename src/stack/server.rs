@@ -62,6 +62,8 @@ impl Server {
             command: Box::new(move || {
                 let mut serve = Command::new(&binary);
                 serve.arg("serve").envs(settings.clone());
+                // Like the other stores, the one in the environment is not ours to use.
+                serve.env_remove("ZOOKEEPER_URL");
                 adjust(&mut serve);
                 serve
             }),

@@ -1,6 +1,6 @@
 //! The ways of taking stock, one in each file.
 //!
-//! A strategy only says how many units a batch may sell. Five of them claim those units at the gate,
+//! A strategy only says how many units a batch may sell. Six of them claim those units at the gate,
 //! and two leave it to Postgres. Keys, limits and sale times are the ledger's job in all of them.
 
 pub mod db_optimistic;
@@ -10,6 +10,7 @@ pub mod lua;
 pub mod no_lock;
 pub mod process_mutex;
 pub mod redis_lock;
+pub mod zookeeper_lock;
 
 use tokio::sync::Mutex;
 
@@ -19,6 +20,7 @@ use crate::{
     ledger::{Allowance, Ledger},
     lock::{self, Locks},
     logs,
+    zookeeper::ZooKeeper,
 };
 
 /// The units that a batch got at the gate, if any.
@@ -28,6 +30,7 @@ pub type Taken = Result<Option<Claim>, Problem>;
 pub struct Tools {
     pub gate: Gate,
     pub locks: Locks,
+    pub zookeeper: Option<ZooKeeper>,
     pub mutex: Mutex<()>,
     pub ledger: Ledger,
 }
@@ -37,6 +40,7 @@ pub async fn take(sale: &Sale, tools: &Tools, wanted: &[i64]) -> Result<Allowanc
     let Tools {
         gate,
         locks,
+        zookeeper,
         mutex,
         ledger,
     } = tools;
@@ -45,6 +49,11 @@ pub async fn take(sale: &Sale, tools: &Tools, wanted: &[i64]) -> Result<Allowanc
         Strategy::LostUpdate => lost_update::take(gate, wanted).await?.into(),
         Strategy::ProcessMutex => process_mutex::take(gate, mutex, wanted).await?.into(),
         Strategy::RedisLock => redis_lock::take(gate, locks, wanted).await?.into(),
+        Strategy::ZookeeperLock => {
+            let zookeeper = zookeeper.as_ref().ok_or(Problem::Busy(Busy::NoZooKeeper))?;
+            let taken = zookeeper_lock::take(gate, zookeeper, &sale.id, wanted).await?;
+            taken.into()
+        }
         Strategy::Lua => lua::take(gate, wanted).await?.into(),
         Strategy::DbOptimistic => db_optimistic::take(ledger, &sale.id, wanted).await?,
         Strategy::DbRowLock => db_row_lock::take(),

@@ -5,17 +5,17 @@
 use redis::aio::ConnectionLike;
 
 use super::{Taken, units_that_fit};
-use crate::gate::Gate;
+use crate::gate::{Gate, Owner};
 
 pub async fn take(gate: &Gate<impl ConnectionLike + Clone>, wanted: &[i64]) -> Taken {
     read_check_decrement(gate, wanted, None).await
 }
 
-/// `process-mutex` and `redis-lock` call this very function, each under its lock.
+/// `process-mutex`, `redis-lock` and `zookeeper-lock` call this very function, each under its lock.
 pub async fn read_check_decrement(
     gate: &Gate<impl ConnectionLike + Clone>,
     wanted: &[i64],
-    lock_owner: Option<&str>,
+    lock_owner: Option<Owner<'_>>,
 ) -> Taken {
     let Some(seen) = gate.read().await? else {
         return Ok(None);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::{Taken, no_lock::read_check_decrement};
 use crate::{
     domain::{Busy, Problem},
-    gate::Gate,
+    gate::{Gate, Owner},
     lock::{Lease, Locks},
     metrics::METRICS,
 };
@@ -23,7 +23,7 @@ pub async fn take(gate: &Gate, locks: &Locks, wanted: &[i64]) -> Taken {
     let held = held.ok_or(Problem::Busy(Busy::LockTaken))?;
     let got = Instant::now();
 
-    let claim = read_check_decrement(gate, wanted, Some(held.owner())).await?;
+    let claim = read_check_decrement(gate, wanted, Some(Owner::Guard(&held))).await?;
 
     METRICS.lock_wait.observe((got - asked).as_secs_f64());
     METRICS.lock_hold.observe(got.elapsed().as_secs_f64());

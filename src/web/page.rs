@@ -40,6 +40,7 @@ pub struct Visitor {
     /// Whether the request came without a guest's cookie.
     pub is_new: bool,
     pub has_lab: bool,
+    pub has_zookeeper: bool,
     pub method: Method,
     pub uri: Uri,
     /// The fields of the form that was sent, once they have been read.
@@ -60,6 +61,7 @@ impl Visitor {
             is_new: known.is_none(),
             guest: known.unwrap_or_else(Buyer::new_guest),
             has_lab: site.shop.has_lab(),
+            has_zookeeper: site.shop.has_zookeeper(),
             method: request.method().clone(),
             uri: request.uri().clone(),
             form: Rc::default(),

@@ -24,7 +24,8 @@ pub fn command(flags: &str) -> Command {
     // A race that heeded these would fail.
     command
         .env("REDIS_URL", "not an address")
-        .env("DATABASE_URL", "not an address");
+        .env("DATABASE_URL", "not an address")
+        .env_remove("ZOOKEEPER_URL");
     command
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -10,6 +10,7 @@ mod running_shops;
 mod stack;
 mod stand_in;
 mod strangers;
+mod zookeeper;
 
 use std::time::Duration;
 

@@ -16,6 +16,7 @@ async fn run(world: &World, words: &[&str]) -> (i32, String) {
     let output = Command::new(BINARY)
         .args(words)
         .envs(settings)
+        .env_remove("ZOOKEEPER_URL")
         .kill_on_drop(true)
         .output()
         .await

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use seckill::{
     connection::Connection,
     internal::domain::{Claim, Problem, Purchase, Sale},
-    internal::gate::Gate,
+    internal::gate::{Gate, Owner},
     internal::ledger::{Allowance, Batch, Decision, Ledger, Recorded, SaleWrite, Tried},
     internal::stack::Server,
 };
@@ -84,11 +84,13 @@ async fn a_holder_that_lost_the_lock_cannot_write_the_stock() {
         .run_redis(&["HSET", gate.lock_name(), "successor", "1"])
         .await;
     assert_eq!(
-        gate.decrement(seen, 1, Some("sleeper")).await.unwrap(),
+        gate.decrement(seen, 1, Some(Owner::Id("sleeper")))
+            .await
+            .unwrap(),
         None
     );
     assert_eq!(
-        gate.decrement(seen, 1, Some("successor"))
+        gate.decrement(seen, 1, Some(Owner::Id("successor")))
             .await
             .unwrap()
             .unwrap()

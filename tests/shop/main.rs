@@ -25,3 +25,4 @@ mod slow_clients;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrade;
+mod zookeeper;

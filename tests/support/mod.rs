@@ -7,6 +7,7 @@ pub mod browser;
 pub mod certificate;
 mod client;
 pub mod pgbouncer;
+pub mod zookeeper;
 
 use std::{
     io::{Write, stderr},

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::builder::TypedValueParser;
 
 use crate::{
+    cli::services::ZooKeeperAddress,
     domain::{Slug, Stock, Strategy},
     race::{Expectation, Fault, Keep, Plan, Quantities, Rounds, Topology, words::number},
 };
@@ -83,6 +84,8 @@ pub struct Args {
     /// Put Redis and Postgres this far from the servers: the milliseconds of a round trip
     #[arg(long, value_name = "MS", value_parser = whole(0, 1_000), help_heading = "The shop")]
     distance: Option<u32>,
+    #[command(flatten, next_help_heading = "The shop")]
+    zookeeper: ZooKeeperAddress,
     /// Race a running shop instead, with the token in SECKILL_TOKEN; repeat it for each server
     #[arg(long = "url", value_name = "URL", conflicts_with_all = ["servers", "redis", "faults", "distance"], help_heading = "The shop")]
     pub urls: Vec<String>,
@@ -135,6 +138,7 @@ impl Args {
             batch: self.batch,
             faults: self.faults.clone(),
             distance_ms: self.distance.unwrap_or(0),
+            zookeeper: self.zookeeper.get().map(Into::into),
             rounds: self
                 .rounds
                 .or(faulty.then_some(1))
@@ -182,10 +186,16 @@ impl Args {
                 "--expect names {strategy}, which would not run: add --strategy {strategy}"
             );
         }
+        let has_zookeeper = self.zookeeper.get().is_some();
+        let needs_zookeeper = (chosen.contains(&Strategy::ZookeeperLock) && self.urls.is_empty())
+            || (chosen.is_empty() && expected(&Strategy::ZookeeperLock).is_some());
+        ensure!(
+            has_zookeeper || !needs_zookeeper,
+            "zookeeper-lock needs a ZooKeeper of your own: add --zookeeper HOST:PORT"
+        );
         if chosen.is_empty() && !self.faults.is_empty() {
             chosen.extend(
-                Strategy::ALL
-                    .iter()
+                Strategy::offered(has_zookeeper)
                     .filter(|it| it.is_safe() || expected(it).is_some()),
             );
         }

@@ -34,6 +34,7 @@ async fn broken(me: LabBuyer) -> Done {
 async fn fixed(me: LabBuyer) -> Done {
     me.lock().await?;
     me.start_watchdog();
-    me.sell(read_check_decrement(&me.gate, &me.wanted, Some(me.name)).await?);
+    let owner = Some(Owner::Id(me.name));
+    me.sell(read_check_decrement(&me.gate, &me.wanted, owner).await?);
     me.unlock().await
 }

@@ -28,6 +28,7 @@ pub static LESSONS: &[super::Lesson] = &[
 mod prelude {
     pub(super) use crate::{
         domain::Strategy,
+        gate::Owner,
         lab::{
             Answer, Faults, Lesson, Life, Move, Scene, Variant,
             buyer::{Done, LabBuyer, must_retry},

@@ -157,7 +157,7 @@ mod tests {
             min: 0,
             max: 1_000_000_000,
         };
-        let strategies = Invalid::NotOneOf(Strategy::ALL.map(Strategy::name).into());
+        let strategies = Invalid::NotOneOf(Strategy::offered(false).map(Strategy::name).collect());
         for (fields, name, cause) in [
             (r#""listed": true"#, "stock", Invalid::Missing),
             (r#""stock": 1, "stock": 1"#, "stock", Invalid::Repeated),
