@@ -2,6 +2,8 @@
 
 #[path = "../support/zookeeper.rs"]
 mod installed;
+#[path = "../support/left_out.rs"]
+mod left_out;
 
 use serde_json::Value;
 

@@ -6,11 +6,11 @@
 pub mod browser;
 pub mod certificate;
 mod client;
+mod left_out;
 pub mod pgbouncer;
 pub mod zookeeper;
 
 use std::{
-    io::{Write, stderr},
     process::Command,
     time::{Duration, Instant},
 };
@@ -239,19 +239,11 @@ pub fn stock_key(sale: &str) -> String {
 /// Whether a program that is not downloaded is there. If not, the test says that it was left out,
 /// unless the variable `setting` is `required`.
 pub fn is_installed(program: &str, setting: &str) -> bool {
-    if Command::new(program).arg("--version").output().is_ok() {
-        return true;
+    let is_there = Command::new(program).arg("--version").output().is_ok();
+    if !is_there {
+        left_out::leave_out(program, setting);
     }
-    let required = std::env::var(setting).is_ok_and(|it| it == "required");
-    assert!(!required, "{program} is not on the PATH");
-    let test = std::thread::current();
-    // Written past the test harness, which would keep it quiet.
-    _ = writeln!(
-        stderr(),
-        "left out, for want of {program}: {}",
-        test.name().unwrap_or_default()
-    );
-    false
+    is_there
 }
 
 /// Asks until `check` gives something. The limit only keeps a failing test from hanging.
