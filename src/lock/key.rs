@@ -12,9 +12,9 @@ use crate::connection::{Connection, PubSub, Subscription};
 
 /// Waiters and holders ask Redis this often, for the changes that publish nothing.
 pub(super) const LOOK_AGAIN: Duration = Duration::from_secs(1);
-/// Spring's default mode publishes no release, and its own waiters look every 100 ms. Looking
-/// half as often leaves Spring a fair share, since one of our processes lets the next in at once.
-const LOOK_AGAIN_FOR_SPRING: Duration = Duration::from_millis(200);
+/// Spring's default mode publishes no release, and its own waiters look every 100 ms. We look less
+/// often, which leaves Spring a fair share: our processes are quicker to fill a gap.
+const LOOK_AGAIN_FOR_SPRING: Duration = Duration::from_millis(300);
 /// What `release.lua` publishes. Redisson publishes `0`, and reads this as the same number.
 const OUR_MESSAGE: &str = "00";
 
