@@ -128,8 +128,10 @@ async fn an_invoked_script_that_arrives_during_the_next_holder_is_refused() {
 #[tokio::test]
 async fn nothing_is_handed_over_while_another_library_uses_the_lock() {
     let redis = redis().await;
-    let (lock, rival) = (door(redis.url(), LONG).await, door(redis.url(), LONG).await);
+    let lock = door(redis.url(), LONG).await;
     let is_handed_over_after = async |as_redisson: bool| {
+        // A new one each time, since one that has just released would listen too.
+        let rival = door(redis.url(), LONG).await;
         until_listeners(&redis, 0).await;
         let (theirs, waiter) = (rival.acquire().await.unwrap(), waiter(&lock).await);
         until_listeners(&redis, 1).await;

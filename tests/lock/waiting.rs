@@ -45,9 +45,9 @@ async fn a_release_between_a_failed_try_and_the_subscription_is_not_missed() {
 #[tokio::test]
 async fn a_waiter_whose_connection_drops_subscribes_again_and_is_woken() {
     let redis = redis().await;
-    let (holder, lock) = (door(redis.url(), LONG).await, door(redis.url(), LONG).await);
+    let lock = door(redis.url(), LONG).await;
     ends_by_message(async || {
-        let guard = holder.acquire().await.unwrap();
+        let guard = door(redis.url(), LONG).await.acquire().await.unwrap();
         until_listeners(&redis, 0).await;
         let waiter = waiter(&lock).await;
         until_listeners(&redis, 1).await;
