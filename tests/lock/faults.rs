@@ -162,7 +162,7 @@ async fn a_release_that_timed_out_spares_the_next_holder_when_it_arrives() {
     lock.acquire().await.unwrap().release().await.unwrap();
     let guard = lock.acquire().await.unwrap();
 
-    first_socket.hold();
+    first_socket.pause();
     let timed_out = guard.release().await;
     assert!(matches!(timed_out, Err(Error::Redis(error)) if error.is_timeout()));
     let successor = soon(lock.acquire()).await.unwrap();
@@ -182,7 +182,7 @@ async fn an_acquire_that_runs_after_its_client_gave_up_is_ended_by_its_lease() {
     let lock = door(&url, Lease::Watchdog(millis(2000))).await;
     lock.acquire().await.unwrap().release().await.unwrap();
 
-    first_socket.hold();
+    first_socket.pause();
     assert!(matches!(lock.try_acquire().await, Err(Error::Redis(_))));
     eventually("the try is undone, too early", async || {
         calls(&redis, "hdel").await == 2

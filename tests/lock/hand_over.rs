@@ -66,7 +66,7 @@ async fn a_lock_far_from_redis_is_still_handed_over() {
     let (proxy, url) = proxied(&redis).await;
     let lock = door(&url, LONG).await;
     eventually("a hand-over", async || {
-        proxy.hold_replies();
+        proxy.pause_replies();
         let distance = sleep(millis(60)).map(|()| proxy.resume());
         let (guard, ()) = tokio::join!(lock.acquire(), distance);
         passes_on(guard.unwrap(), &lock, async |_| ()).await
@@ -115,7 +115,7 @@ async fn an_invoked_script_that_arrives_during_the_next_holder_is_refused() {
     guard.invoke::<u32>(on_door(&script)).await.unwrap();
 
     let waiter = waiter(&lock).await;
-    first_socket.hold();
+    first_socket.pause();
     let late = guard.invoke::<u32>(on_door(&script));
     assert!(tokio::time::timeout(millis(1), late).await.is_err());
     drop(guard);

@@ -196,7 +196,7 @@ async fn a_holder_that_lost_the_lock_on_its_way_to_the_gate_sells_nothing() {
     assert_eq!(server.insist("sale", "ann", 1).await.status, 201);
     until_nodes(&operator, 0).await;
 
-    world.redis_link.hold();
+    world.redis_link.pause();
     let remove_its_node = async {
         let node = format!("/seckill/sale/{}", until_nodes(&operator, 1).await[0]);
         // On a slow machine the server may have given up and removed it by now.
