@@ -6,11 +6,11 @@ use tokio::runtime::Handle;
 use tracing::{Instrument, info_span};
 
 use super::Shop;
-use crate::batch::{Batcher, Limits};
-use crate::domain::{
-    Forbidden, Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId, Strategy,
+use crate::{
+    batch::{Batcher, Limits},
+    domain::{Forbidden, Missing, NewSale, PageSize, Problem, Sale, SaleChange, SaleId, Strategy},
+    ledger::Ledger,
 };
-use crate::ledger::Ledger;
 
 impl Shop {
     pub async fn create_sale(&self, sale: &NewSale) -> Result<Sale, Problem> {

@@ -68,18 +68,18 @@ async fn metrics_count_what_the_guard_refuses_and_the_rebuild() {
 async fn a_failure_is_logged_as_json_under_its_request_id() {
     let world = World::start().await;
     world.postgres.kill();
-    let reply = Reply::to(world.b.anonymous(Method::GET, "/readyz?secret")).await;
+    let reply = Reply::to(world.b.anonymous(Method::GET, "/api/sales?limit=7")).await;
 
     let id = reply.headers["x-request-id"].to_str().unwrap();
     let log = world.servers[1].log();
     let lines = log.lines().filter(|line| line.contains(id));
     let mut lines = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
     let (cause, line) = (lines.next().unwrap(), lines.next_back().unwrap());
-    let span = json!({"name": "request", "request_id": id, "method": "GET", "path": "/readyz"});
+    let span = json!({"name": "request", "request_id": id, "method": "GET", "path": "/api/sales"});
     assert_eq!(cause["span"], span, "{cause}");
     assert_eq!(
         (&line["status"], &line["path"]),
-        (&json!(503), &json!("/readyz"))
+        (&json!(503), &json!("/api/sales"))
     );
 }
 
