@@ -1,8 +1,12 @@
 #!lua flags=allow-oom
 -- Puts returned units back on sale, and keeps the gate alive. It is told the ledger's running
 -- total, not a difference, so a call that is repeated, late or lost does no harm.
--- Keys: stock, gate.  Arguments: epoch, units ever returned, lifetime in seconds.
+-- Keys: stock, gate, lock.  Arguments: epoch, units ever returned, lifetime in seconds.
 -- Result: {epoch, units left, units returned}, or nil if the gate is missing.
+
+-- No lock of ours is without a lease. Whatever else lies at its key would stop the sale for ever.
+redis.call('EXPIRE', KEYS[3], 3, 'NX')
+
 if redis.call('EXISTS', KEYS[1]) == 0 or not redis.call('HGET', KEYS[2], 'returned') then
   return nil
 end

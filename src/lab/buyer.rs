@@ -13,7 +13,7 @@ use super::{
 use crate::{
     domain::{Books, Claim, Problem, Purchase},
     gate::Gate,
-    ledger::{Allowance, Batch, Decision, Recorded, SharedCommits},
+    ledger::{Allowance, Batch, Decision, NewEpoch, Recorded, SharedCommits},
     lock::steps::{self, Attempt},
 };
 
@@ -194,7 +194,12 @@ impl LabBuyer {
         let (ledger, sale) = self.sandbox.ledger_and_sale();
         let command = format!("raise_epoch {seen}");
         self.stepper.pause_before("raise_epoch").await;
-        let Some(raised) = ledger.raise_epoch(&sale.id, seen, false).await? else {
+        let new_epoch = NewEpoch {
+            sale: sale.id.clone(),
+            seen,
+            gate_missing: false,
+        };
+        let Some(raised) = SharedCommits::new(ledger).commit(new_epoch).await? else {
             self.stepper
                 .note(Destination::Postgres.exchange(command, "no row", "already raised"));
             return Ok(());

@@ -6,7 +6,10 @@
 use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use sqlx::{ConnectOptions, postgres::PgConnectOptions};
+use sqlx::{
+    ConnectOptions,
+    postgres::{PgConnectOptions, PgSslMode},
+};
 
 /// The settings that sqlx honours, besides the host and the port.
 const PASSED_ON: [&str; 9] = [
@@ -19,6 +22,16 @@ const PASSED_ON: [&str; 9] = [
     "sslkey",
     "application_name",
     "options",
+];
+
+const DEMANDS: [&str; 7] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcrl",
+    "requiressl",
+    "require_auth",
+    "channel_binding",
+    "gssencmode",
 ];
 
 /// Where Postgres is.
@@ -36,12 +49,12 @@ pub enum AddressError {
     #[error("DATABASE_URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")]
     Malformed,
     #[error(
-        "DATABASE_URL has the setting `{0}`, which seckill does not support. It takes host, \
-         hostaddr, port, {known}, connect_timeout and target_session_attrs, in lower case",
+        "DATABASE_URL or a PG… variable sets `{0}`, which seckill does not support. It takes \
+         host, hostaddr, port, {known}, connect_timeout and target_session_attrs, in lower case",
         known = PASSED_ON.join(", ")
     )]
     UnknownSetting(String),
-    #[error("DATABASE_URL's `{setting}` must be {allowed}")]
+    #[error("`{setting}`, in DATABASE_URL or a PG… variable, must be {allowed}")]
     BadValue {
         setting: &'static str,
         allowed: &'static str,
@@ -61,6 +74,7 @@ impl FromStr for Address {
         };
         let mut settings = settings.ok_or(AddressError::Malformed)?;
         settings.retain(|_, value| !value.is_empty());
+        add_demands(&mut settings);
 
         let hosts = take_hosts(&mut settings)?;
         let connect_timeout = take_connect_timeout(&mut settings, hosts.len())?;
@@ -127,6 +141,26 @@ fn settings_of_words(text: &str) -> Option<Settings> {
     words.iter().map(pair).collect()
 }
 
+/// Adds the variables by which `psql` would demand a safer connection, so that they are checked too.
+/// A URL that turns TLS off, as those of the demo and the race do, is taken at its word.
+fn add_demands(settings: &mut Settings) {
+    if settings
+        .get("sslmode")
+        .is_some_and(|mode| mode == "disable")
+    {
+        return;
+    }
+    for setting in DEMANDS {
+        let name = format!("PG{}", setting.replace('_', "").to_uppercase());
+        if let Some(value) = std::env::var(name)
+            .ok()
+            .filter(|value| !["", "0"].contains(&value.as_str()))
+        {
+            settings.entry(setting.into()).or_insert(value);
+        }
+    }
+}
+
 /// Turns the lists `host`, `hostaddr` and `port` into the settings of each host.
 fn take_hosts(settings: &mut Settings) -> Result<Vec<Settings>, AddressError> {
     let lists = ["host", "hostaddr", "port"].map(|name| {
@@ -185,9 +219,7 @@ fn take_what_we_do_anyway(settings: &mut Settings) -> Result<(), AddressError> {
 
 /// Makes the checks of the server's certificate as strict as `psql` would.
 fn settle_tls(settings: &mut Settings) -> Result<(), AddressError> {
-    let mode = settings.remove("sslmode");
-    let mode = mode.or_else(|| std::env::var("PGSSLMODE").ok());
-    let mode = mode.map(|mode| mode.to_lowercase());
+    let mode = settings.remove("sslmode").map(|mode| mode.to_lowercase());
     let root = settings.get("sslrootcert").map(String::as_str);
     let mode = match (mode.as_deref(), root) {
         (_, Some("system")) => {
@@ -195,12 +227,12 @@ fn settle_tls(settings: &mut Settings) -> Result<(), AddressError> {
             "verify-full"
         }
         (Some("require"), Some(_)) => "verify-ca",
-        (None | Some(""), _) => "prefer",
+        (None, _) => "prefer",
         (Some(mode @ ("disable" | "allow" | "prefer" | "require")), _) => mode,
         (Some(mode @ ("verify-ca" | "verify-full")), _) => mode,
         (Some(_), _) => Err(AddressError::BadValue {
             setting: "sslmode",
-            allowed: "disable, allow, prefer, require, verify-ca or verify-full. So must PGSSLMODE",
+            allowed: "disable, allow, prefer, require, verify-ca or verify-full",
         })?,
     };
     settings.insert("sslmode".into(), mode.into());
@@ -214,7 +246,11 @@ fn options<'a>(
     let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
     let pairs = settings.map(|(name, value)| format!("{}={}", encode(name), encode(value)));
     let url = format!("postgres:///?{}", Vec::from_iter(pairs).join("&"));
-    let options = url.parse::<PgConnectOptions>().ok()?;
+    let mut options = url.parse::<PgConnectOptions>().ok()?;
+    if options.get_socket().is_some() {
+        // Postgres offers no TLS on a socket, and `psql` asks for none.
+        options = options.ssl_mode(PgSslMode::Disable);
+    }
     // PgBouncer refuses a login that sets `extra_float_digits`, and we store no floats.
     Some(options.extra_float_digits(None).disable_statement_logging())
 }
@@ -230,7 +266,6 @@ pub fn describe(host: &PgConnectOptions) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
-    use sqlx::postgres::PgSslMode;
 
     use super::*;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::{FromRow, Row, postgres::PgRow, query_as};
+use sqlx::{FromRow, query_as};
 
 use super::{Ledger, only, slugs};
 use crate::domain::{Books, Busy, GATE_LIFETIME, Missing, Problem, SaleId};
@@ -18,14 +18,6 @@ pub struct GateCheck {
     pub guard: bool,
     /// Whether the sweeper is watching a sale that nobody has bought from lately.
     pub has_gone_quiet: bool,
-}
-
-#[derive(FromRow)]
-pub struct Raised {
-    #[sqlx(flatten)]
-    pub books: Books,
-    /// False for an idle sale, whose gate is expected to disappear.
-    pub is_repair: bool,
 }
 
 /// A sale's figures for an audit. Units are summed over the orders, not taken from a running total.
@@ -82,24 +74,6 @@ impl Ledger {
             .map(drop)
     }
 
-    /// Voids all claims by starting a new epoch, and returns the books to build the gate from.
-    /// `sql/raise_epoch.sql` says when it declines.
-    pub async fn raise_epoch(
-        &self,
-        sale: &SaleId,
-        seen: i64,
-        gate_missing: bool,
-    ) -> Result<Option<Raised>, Problem> {
-        let raising = self.with_row(sale, |wait| async move {
-            let call =
-                query_as("select (raised).*, is_repair from raise_epoch($1, $2, $3, $4, $5)");
-            let call = call.bind(wait).bind(sale).bind(seen).bind(gate_missing);
-            let mut rows = self.write::<MaybeRaised>(call.bind(GATE_LIFETIME)).await?;
-            Ok(rows.pop())
-        });
-        Ok(raising.await?.0)
-    }
-
     /// This reads all the sale's orders, so the caller says how long it may take.
     pub async fn tally(&self, sale: &SaleId, limit: Duration) -> Result<Tally, Problem> {
         let query = query_as(
@@ -116,14 +90,5 @@ impl Ledger {
         let rows = self.read_within(limit, query.bind(sale).bind(GATE_LIFETIME));
         let rows = rows.await.map_err(|_| Problem::Busy(Busy::AuditTooSlow))?;
         only(rows, Missing::Sale)
-    }
-}
-
-struct MaybeRaised(Option<Raised>);
-
-impl FromRow<'_, PgRow> for MaybeRaised {
-    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
-        let epoch: Option<i64> = row.try_get("epoch")?;
-        epoch.map(|_| Raised::from_row(row)).transpose().map(Self)
     }
 }

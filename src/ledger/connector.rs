@@ -8,12 +8,17 @@ use tokio::time::timeout;
 use super::address::{Address, describe};
 
 /// Postgres enforces the time limits itself, because closing a socket does not stop a backend that
-/// waits for a lock. These are statements and not startup options, which a pooler may ignore.
+/// waits for a lock. It also notices a server that has vanished, whose session may have a row locked.
+/// These are statements and not startup options, which a pooler may ignore.
 const SETTINGS: &str = "set lock_timeout = '2s';
                         set statement_timeout = '2500ms';
                         set idle_in_transaction_session_timeout = '10s';
                         set default_transaction_isolation = 'read committed';
-                        set client_min_messages = warning";
+                        set client_min_messages = warning;
+                        set tcp_keepalives_idle = 3;
+                        set tcp_keepalives_interval = 1;
+                        set tcp_keepalives_count = 3;
+                        set tcp_user_timeout = 6000";
 
 pub struct Connector {
     address: Address,

@@ -8,11 +8,13 @@ mod batch;
 mod books;
 mod clock;
 mod connector;
+mod epochs;
 mod holds;
 mod orders;
 mod pool;
 mod record;
 mod row_lock;
+mod running;
 mod sales;
 mod setup;
 mod shared_commits;
@@ -30,6 +32,7 @@ use tokio::sync::Semaphore;
 pub use self::{
     batch::{Allowance, Batch, Decision, Recorded},
     books::GateCheck,
+    epochs::NewEpoch,
     holds::{Closing, Expiry},
     setup::OpenError,
     shared_commits::{SaleWrite, SharedCommits, Tried},

@@ -5,13 +5,14 @@ use std::{sync::Arc, time::Duration};
 use sqlx::{
     AssertSqlSafe, FromRow, PgConnection, Postgres, RawSql,
     postgres::{PgArguments, PgDatabaseError, PgRow, PgSeverity},
-    query_as, raw_sql,
+    raw_sql,
 };
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::{
     Ledger,
-    pool::{NoSession, Pool, Pooled},
+    pool::{NoSession, Pool},
+    running::Running,
     warnings,
 };
 use crate::{
@@ -83,15 +84,22 @@ impl Ledger {
         limit: Duration,
         query: Query<'_, T>,
     ) -> Result<Vec<T>, Failure> {
+        let in_transaction = self.schema.is_some() || limit != USUAL_LIMIT;
         let mut running = Running {
             pooled: Some(pool.take().await?),
             deadline: Instant::now() + limit + MARGIN,
+            in_transaction,
             ledger: self,
             pool,
         };
         let (deadline, session) = (running.deadline, running.pooled.as_mut());
         let connection = &mut session.expect("it was just taken").session.connection;
-        let fetching = warnings::listen(self.fetch(connection, limit, query));
+        let fetching = warnings::listen(async {
+            match in_transaction {
+                true => self.fetch_in_transaction(connection, limit, query).await,
+                false => query.fetch_all(connection).await,
+            }
+        });
         let Ok((result, warning)) = timeout_at(deadline, fetching).await else {
             pool.close_all_idle();
             return Err(Failure::Unanswered);
@@ -115,15 +123,12 @@ impl Ledger {
 
     /// A statement that needs settings of its own gets them in a transaction. Nothing that happens
     /// to the session, or that a pooler does, can then separate it from them.
-    async fn fetch<T: Row>(
+    async fn fetch_in_transaction<T: Row>(
         &self,
         connection: &mut PgConnection,
         limit: Duration,
         query: Query<'_, T>,
     ) -> sqlx::Result<Vec<T>> {
-        if self.schema.is_none() && limit == USUAL_LIMIT {
-            return query.fetch_all(connection).await;
-        }
         let rows = match self.begin_sql(limit).execute(&mut *connection).await {
             Ok(_) => query.fetch_all(&mut *connection).await,
             failed => failed.map(|_| Vec::new()),
@@ -140,51 +145,11 @@ impl Ledger {
             self.schema.map(scratch_settings).unwrap_or_default()
         )))
     }
-
-    /// Whether a backend is known to have ended its statement, or to be gone.
-    async fn has_finished(&self, backend: i32) -> bool {
-        let still_running = query_as(
-            "select from pg_stat_activity
-             where pid = $1 and pid <> pg_backend_pid() and (state = 'active' or wait_event = 'SyncRep')",
-        );
-        let rows = self.run::<()>(&self.pages, USUAL_LIMIT, still_running.bind(backend));
-        rows.await.is_ok_and(|rows| rows.is_empty())
-    }
 }
 
 /// Confines a transaction to a schema whose rows are not worth waiting for the disk.
 pub fn scratch_settings(schema: &str) -> String {
     format!("set local search_path = {schema}; set local synchronous_commit = off")
-}
-
-/// A session whose statement may still be running. If it is dropped in that state, it keeps its
-/// place in the pool until Postgres has finished. Otherwise each new try would add a backend.
-struct Running<'a> {
-    pooled: Option<Pooled>,
-    deadline: Instant,
-    ledger: &'a Ledger,
-    pool: &'a Arc<Pool>,
-}
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        let Some(pooled) = self.pooled.take() else {
-            return;
-        };
-        let (ledger, deadline) = (self.ledger.clone(), self.deadline);
-        let may_have_written = Arc::ptr_eq(self.pool, &ledger.writing);
-        self.pool.runtime.spawn(async move {
-            if may_have_written {
-                // No time-out ends a commit that waits for a synchronous replica.
-                while !ledger.has_finished(pooled.session.backend).await {
-                    sleep(Duration::from_millis(250)).await;
-                }
-            } else {
-                sleep_until(deadline).await;
-            }
-            drop(pooled);
-        });
-    }
 }
 
 impl Failure {

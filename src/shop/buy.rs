@@ -2,6 +2,10 @@
 //!
 //! `web/api/orders.rs` parses the request before this file, and `ledger/sql/record_orders.sql`
 //! decides and commits it.
+//!
+//! The *ledger* is Postgres, which has the truth. The *gate* is a count of the sale's units in Redis.
+//! A *turn* claims units at the gate for the buyers who are waiting, and that claim is its
+//! *allowance*: the most that the ledger may sell to them. A *keeper* repairs the gate afterwards.
 
 use std::{
     sync::{
@@ -25,7 +29,7 @@ use crate::{
 /// With `QUEUE_TIMEOUT`, this bounds the time of every purchase.
 const TURN_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// No commit takes this long, so units that a buyer has retried for all this time were lost.
+/// A healthy commit is far quicker, so units that a buyer has retried for this long are probably lost.
 const STARVED_AFTER: Duration = Duration::from_millis(1500);
 
 #[derive(Debug)]
@@ -85,8 +89,8 @@ pub(super) struct Seller {
     pub tools: Tools,
     pub commits: Arc<SharedCommits<Batch>>,
     pub keepers: Arc<Keepers>,
-    /// As of the last turn. It spares the gate a crowd that cannot buy. It refuses nobody, because
-    /// the ledger is still asked.
+    /// Whether the last turn heard `not_started` or `ended`. The next one then claims no units. That
+    /// refuses nobody, because the ledger is still asked.
     pub is_outside_sale_times: AtomicBool,
 }
 
@@ -102,7 +106,8 @@ impl Seller {
         let taken = taken.unwrap_or(Err(Problem::Busy(Busy::QueueTooSlow)));
         let allowance = *taken.as_ref().unwrap_or(&Allowance::Nothing);
 
-        // Record. The ledger decides each purchase, and commits the orders before it replies.
+        // Record. This calls `record_orders`, together with the batches of other sales, or alone if
+        // this sale's row is locked. Postgres decides each purchase, and commits before it replies.
         let batch = Batch::new(&self.sale, allowance, purchases, deadline);
         let recorded = timeout_at(deadline, self.commits.commit(batch)).await;
         let recorded = recorded.unwrap_or(Err(Problem::OutcomeUnknown));

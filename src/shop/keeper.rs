@@ -28,7 +28,7 @@ use super::{
 use crate::{
     batch::{Batcher, Limits},
     domain::{Books, Problem, SaleId},
-    ledger::GateCheck,
+    ledger::{GateCheck, NewEpoch, SharedCommits},
     metrics::METRICS,
 };
 
@@ -40,6 +40,7 @@ pub struct Keepers {
     awake: Mutex<HashMap<SaleId, Arc<Alarm>>>,
     /// Keepers who look at the same moment share a query.
     checks: Batcher<SaleId, Option<GateCheck>>,
+    epochs: SharedCommits<NewEpoch>,
     /// Sales whose gates are right and unused, which the sweeper may stop watching.
     quiet: Mutex<Vec<SaleId>>,
     runtime: Handle,
@@ -63,6 +64,7 @@ impl Keepers {
         };
         Arc::new(Self {
             checks: Batcher::spawn(&runtime, Limits::BATCHED, read),
+            epochs: SharedCommits::new(&stores.ledger),
             awake: Mutex::default(),
             quiet: Mutex::default(),
             stores,
@@ -164,11 +166,12 @@ impl Keepers {
     /// Starts a new epoch, which voids the claims that are still on their way. The units in the new
     /// gate are then exactly those that no order has.
     async fn rebuild(&self, seen: &Books, gate_missing: bool) -> Result<(), Problem> {
-        let ledger = &self.stores.ledger;
-        let Some(raised) = ledger
-            .raise_epoch(&seen.id, seen.epoch, gate_missing)
-            .await?
-        else {
+        let new_epoch = NewEpoch {
+            sale: seen.id.clone(),
+            seen: seen.epoch,
+            gate_missing,
+        };
+        let Some(raised) = self.epochs.commit(new_epoch).await? else {
             return Ok(());
         };
         if raised.is_repair {

@@ -54,6 +54,20 @@ async fn a_quiet_sale_with_a_damaged_gate_sells_exactly_its_stock() {
 }
 
 #[tokio::test]
+async fn junk_at_the_locks_key_stops_the_sale_only_for_a_lease() {
+    let world = World::start().await;
+    let sale = world
+        .sale(json!({"stock": 1, "strategy": "redis-lock"}))
+        .await;
+    world.make_quiet(&sale).await;
+    world
+        .run_redis(&["SET", &format!("seckill:{{{sale}}}:lock"), "junk"])
+        .await;
+
+    assert_eq!(world.b.insist(&sale, "ada", 1).await.status, 201);
+}
+
+#[tokio::test]
 async fn the_audit_calls_no_damaged_gate_exact() {
     let world = &World::start().await;
     join_all(DAMAGE.map(async |damage| {

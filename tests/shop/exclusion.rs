@@ -80,9 +80,9 @@ async fn a_holder_that_lost_the_lock_cannot_write_the_stock() {
     let gate = Gate::new(redis, &sale.parse().unwrap());
     let seen = gate.read().await.unwrap().unwrap();
 
-    world
-        .run_redis(&["HSET", gate.lock_name(), "successor", "1"])
-        .await;
+    gate.admit("successor", Duration::from_secs(60))
+        .await
+        .unwrap();
     assert_eq!(
         gate.decrement(seen, 1, Some(Owner::Id("sleeper")))
             .await

@@ -3,6 +3,7 @@
 #![cfg(feature = "shop")]
 
 mod access;
+mod broken_links;
 mod buying;
 mod commands;
 mod damaged_gate;

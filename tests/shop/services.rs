@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use seckill::internal::stack::{Postgres, Redis, RedisSettings, Server};
+use seckill::internal::stack::{Port, Postgres, Redis, RedisSettings, Server};
 use serde_json::json;
 
 use crate::support::{BINARY, Client, TOKEN, World};
@@ -55,8 +55,10 @@ async fn a_redis_that_could_not_sell_is_refused() {
     let postgres = Postgres::start().await.unwrap();
     assert_refused(&stand_in_for_redis_6(), postgres.url(), "version 6.2.14").await;
 
+    let cluster_bus = Port::reserve().unwrap();
+    let cluster_node = format!("cluster-enabled yes\ncluster-port {cluster_bus}");
     for (config, cause) in [
-        ("cluster-enabled yes", "redis+cluster://"),
+        (cluster_node.as_str(), "redis+cluster://"),
         ("replicaof 127.0.0.1 1", "replica"),
     ] {
         let settings = RedisSettings {
@@ -122,6 +124,16 @@ async fn a_request_for_tls_that_we_would_not_honour_is_refused() {
     for (setting, cause) in [("ssl=true", "`ssl`"), ("sslMode=verify-full", "`sslMode`")] {
         let url = postgres.url().replace("sslmode=disable", setting);
         assert_refused(redis.url(), &url, cause).await;
+    }
+    let url = postgres.url().replace("?sslmode=disable", "");
+    for (variable, value, cause) in [
+        ("PGREQUIRESSL", "1", "`requiressl`"),
+        ("PGCHANNELBINDING", "require", "`channel_binding`"),
+        ("PGSSLMODE", "verify_full", "`sslmode`"),
+    ] {
+        let set = move |serve: &mut std::process::Command| _ = serve.env(variable, value);
+        let started = Server::start_with(BINARY, redis.url(), &url, TOKEN, set).await;
+        assert!(started.expect_err(variable).to_string().contains(cause));
     }
 }
 

@@ -1,7 +1,7 @@
 -- Voids all of a sale's claims by starting a new epoch, so that its gate can be built anew. Returns
 -- no row if the sale is locked.
 --
--- It returns a row of nulls if the epoch is no longer the one `seen`, or is so young that another
+-- `raised` is null if the epoch is no longer the one `seen`, or is so young that another
 -- server is probably building its gate. It does so too for a repair of a sale without the guard,
 -- whose gate is evidence. Bringing back the expired gate of an idle sale is no repair.
 create or replace function raise_epoch(
@@ -13,8 +13,9 @@ begin
     if not lock_sale(sale_slug, wait) then
         return;
     end if;
-    select not gate_missing or extract(epoch from now() - active_at) < gate_lifetime into is_repair
-    from sales where id = sale_slug;
+    is_repair := exists (
+        select from sales
+        where id = sale_slug and (not gate_missing or extract(epoch from now() - active_at) < gate_lifetime));
 
     update sales
     set epoch = next_epoch(epoch), rebuilds = rebuilds + is_repair::int,

@@ -3,6 +3,10 @@
 -- This is a function because each of its statements takes a new snapshot, and so sees what was
 -- committed just before it got a sale's row. And a server that freezes cannot keep that row locked,
 -- as it could in a transaction of several round trips.
+--
+-- Most batches bring a claim on units from the gate, the sale's counter in Redis. A claim is void if
+-- the gate has been rebuilt since, which raises the sale's epoch. A sale with the guard on also
+-- refuses a claimed unit that does not exist, as a Redis that lost data may give one twice.
 create or replace function record_orders(
     wait boolean,                    -- whether to wait for the row of the one sale
 
@@ -80,7 +84,7 @@ begin
             select sum(case when status in ('reserved', 'paid') then quantity::int else 0 end)
             from orders where sale_id = sale_ids[purchase_sales[n]] and buyer = buyers[n]) end
         from generate_subscripts(ids, 1) as n);
-    if 0 <= any (units_held) then
+    if array_remove(units_held, null) <> '{}' then
         key_orders := array(
             select (select id from orders
                     where units_held[n] is not null and sale_id = sale_ids[purchase_sales[n]]
@@ -101,8 +105,8 @@ begin
         repeats := null;
         repeated_orders := null;
 
-        -- Skip a batch whose buyers may have repeated their requests by now and heard a no, one
-        -- whose sale ended during this very call, and one whose sale is locked.
+        -- Skip a batch that is past its deadline, since its buyers may have been told no by now. Skip
+        -- one whose sale ended during this very call, or is locked by another transaction.
         decisions := null;
         if decided_at > deadlines[b] or sale.ends_at between now() and decided_at
            or sale.id is null and sale_exists(sale_ids[batch_sales[b]]) then
@@ -121,7 +125,7 @@ begin
                 when coalesce(units_held[n], 0) + units_got[buyer_slots[n]] + quantities[n]
                      > sale.per_buyer_limit then 'limit_reached'
                 when quantities[n] <= least(allowed, remaining) then 'created'
-                -- Without the guard, the gate's word is enough.
+                -- With the guard off, a claimed unit is sold even if the ledger has none.
                 when quantities[n] <= allowed and not sale.guard and claim_epochs[b] is not null
                     then 'created'
                 when remaining <= 0 then 'sold_out'
