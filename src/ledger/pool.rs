@@ -24,6 +24,8 @@ const LOGIN_PAUSE: Duration = Duration::from_millis(250);
 /// A session that was used this recently is not tested first.
 const FRESH: Duration = Duration::from_millis(100);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
+/// A new backend is slow at first, so a sale and the sweeper each find a warm one.
+const KEPT_OPEN: usize = 2;
 /// A read-only session may be on a host that has been replaced, so it is not kept for long.
 const READ_ONLY_LIFETIME: Duration = Duration::from_secs(2);
 
@@ -69,7 +71,7 @@ impl Pool {
         let weak = Arc::downgrade(&pool);
         tokio::spawn(async move {
             while let Some(pool) = weak.upgrade() {
-                pool.close_idle(IDLE_TIMEOUT, 1);
+                pool.close_idle(IDLE_TIMEOUT, KEPT_OPEN);
                 drop(pool);
                 sleep(IDLE_TIMEOUT / 3).await;
             }
