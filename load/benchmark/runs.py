@@ -67,15 +67,15 @@ class Track:
     def run(self, contender: Contender, scenario: Scenario, seconds: int) -> Run:
         server = contender.server
         sale = server.shop.create_sale(contender.strategy, scenario.stock)
-        rush = wrk.rush(server.shop, sale, scenario.connections, seconds)
-        confirmed, sold_out = rush.answers["confirmed"], rush.answers["sold_out"]
+        measured = wrk.measure(server.shop, sale, scenario.connections, seconds)
+        confirmed, sold_out = measured.answers["confirmed"], measured.answers["sold_out"]
         run = Run(
-            per_second=rush.answers[scenario.counted] / rush.seconds,
-            p50_ms=rush.p50_ms,
-            p99_ms=rush.p99_ms,
+            per_second=measured.answers[scenario.counted] / measured.seconds,
+            p50_ms=measured.p50_ms,
+            p99_ms=measured.p99_ms,
             confirmed=confirmed,
             sold_out=sold_out,
-            failed=rush.answers.total() - confirmed - sold_out,
+            failed=measured.answers.total() - confirmed - sold_out,
         )
         self._check_books(contender, scenario, sale, run)
         # So that no run pays for the vacuum or the checkpoint of the one before.

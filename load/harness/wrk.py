@@ -10,7 +10,7 @@ from .shop import Shop
 
 
 @dataclass(frozen=True)
-class Rush:
+class Measured:
     seconds: float
     p50_ms: float
     p99_ms: float
@@ -19,14 +19,14 @@ class Rush:
     answers: Counter[str]
 
 
-def rush(shop: Shop, sale: str, connections: int, seconds: int, kind: str = "") -> Rush:
+def measure(shop: Shop, sale: str, connections: int, seconds: int, kind: str = "") -> Measured:
     """Every request is a new buyer, unless `kind` names another crowd in crowds.lua."""
     flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "15s"]
     url = f"{shop.url}/api/sales/{sale}/orders"
     script = LOAD / ("crowds.lua" if kind else "buy.lua")
     output = run("wrk", *flags, "-s", script, url, "--", kind, env=shop.environment())
     summary = json.loads(output.splitlines()[-1])
-    return Rush(**summary | {"answers": +Counter(summary["answers"])})
+    return Measured(**summary | {"answers": +Counter(summary["answers"])})
 
 
 def page_rate(url: str, seconds: int, *headers: str) -> float:

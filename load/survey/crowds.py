@@ -65,17 +65,17 @@ def _run(rig: Rig, crowd: Crowd) -> Run:
         sale = server.shop.create_sale("lua", PLENTY, id=secrets.token_hex(4))
         for number in range(1000 if crowd.kind == "scattered" else 0):
             server.shop.create_sale("lua", PLENTY, id=f"{sale}-{number + 1}")
-        rush = wrk.rush(server.shop, sale, crowd.connections, rig.seconds, crowd.kind)
+        measured = wrk.measure(server.shop, sale, crowd.connections, rig.seconds, crowd.kind)
         megabytes = server.peak_megabytes()
 
-    orders = rush.answers["confirmed"] + rush.answers["http_303"]
+    orders = measured.answers["confirmed"] + measured.answers["http_303"]
     if orders > (rows := int(rig.sql(server, "select count(*) from orders"))):
         raise WrongBooks(f"{crowd.title}: {orders} orders confirmed, and {rows} in Postgres")
     rig.postgres.ask(f"drop database {server.database} with (force)")
 
-    refusals = rush.answers["limit_reached"]
-    answers = refusals + sum(rush.answers[code] for code in ACCEPTED)
-    rates = (count / rush.seconds for count in (orders, refusals, answers))
+    refusals = measured.answers["limit_reached"]
+    answers = refusals + sum(measured.answers[code] for code in ACCEPTED)
+    rates = (count / measured.seconds for count in (orders, refusals, answers))
     orders_rate, refusals_rate, answers_rate = rates
-    failed = rush.answers.total() - answers
-    return Run(orders_rate, refusals_rate, answers_rate, failed, rush.p99_ms, megabytes)
+    failed = measured.answers.total() - answers
+    return Run(orders_rate, refusals_rate, answers_rate, failed, measured.p99_ms, megabytes)

@@ -28,7 +28,7 @@ class LargeSale:
         """Through the API. The holds run out at once, and the sweeper is kept from noticing."""
         sale = LargeSale(rig, server, server.shop.create_sale("lua", size), size)
         sale.set("hold_seconds = 1, next_expiry = 'infinity'")
-        while not wrk.rush(server.shop, sale.id, 256, 2, "random").answers["sold_out"]:
+        while not wrk.measure(server.shop, sale.id, 256, 2, "random").answers["sold_out"]:
             pass
         sale.set("hold_seconds = 600")
         return sale
@@ -100,29 +100,29 @@ def _time(sale: LargeSale, title: str, job: Callable[[], None]) -> list[str]:
         job()
         return time.monotonic() - started
 
-    shop, rushes = sale.server.shop, []
+    shop, runs = sale.server.shop, []
     other = shop.create_sale("lua", PLENTY)
     with ThreadPoolExecutor() as pool:
         seconds = pool.submit(timed)
-        rushes.append(wrk.rush(shop, other, 16, 1, "random"))
+        runs.append(wrk.measure(shop, other, 16, 1, "random"))
         while not seconds.done():
-            rushes.append(wrk.rush(shop, other, 16, 1, "random"))
-    if any(rush.answers.keys() != {"confirmed"} for rush in rushes):
+            runs.append(wrk.measure(shop, other, 16, 1, "random"))
+    if any(measured.answers.keys() != {"confirmed"} for measured in runs):
         raise CannotRun(f"{title}: another sale's buyers were refused")
     return [
         f"{sale.size:,}",
         title,
         f"{seconds.result():.2f}",
         f"{sale.server.peak_megabytes():.0f}",
-        f"{median(rush.answers['confirmed'] / rush.seconds for rush in rushes):,.0f}",
-        f"{max(rush.p99_ms for rush in rushes):.0f}",
+        f"{median(measured.answers['confirmed'] / measured.seconds for measured in runs):,.0f}",
+        f"{max(measured.p99_ms for measured in runs):.0f}",
     ]
 
 
 def _share_of_rate(sale: LargeSale) -> float:
     def rate(server: Server, sale_id: str) -> float:
-        rush = wrk.rush(server.shop, sale_id, 256, sale.rig.seconds)
-        return rush.answers["confirmed"] / rush.seconds
+        measured = wrk.measure(server.shop, sale_id, 256, sale.rig.seconds)
+        return measured.answers["confirmed"] / measured.seconds
 
     shares = []
     for _ in range(sale.rig.rounds):

@@ -22,23 +22,23 @@ def table(rig: Rig) -> Table:
     yield [f"{CONNECTIONS:,} connections, and Postgres frozen for {FROZEN} s", "Result"]
     with rig.server() as server, ThreadPoolExecutor() as pool:
         sale = server.shop.create_sale("lua", PLENTY)
-        rushing = pool.submit(wrk.rush, server.shop, sale, CONNECTIONS, BEFORE + FROZEN + AFTER)
+        running = pool.submit(wrk.measure, server.shop, sale, CONNECTIONS, BEFORE + FROZEN + AFTER)
         time.sleep(BEFORE)
         with _postgres_frozen(rig, server):
             time.sleep(FROZEN)
         thawed, orders = time.monotonic(), _orders(rig, server)
         wait_until("orders resume", lambda: _orders(rig, server) > orders)
         recovery = time.monotonic() - thawed
-        rush = rushing.result()
+        measured = running.result()
         wait_until("the books agree", lambda: server.shop.audit(sale)["verdict"] == "exact")
         megabytes = server.peak_megabytes()
 
-    heard = rush.answers
+    heard = measured.answers
     most = heard["confirmed"] + heard["outcome_unknown"] + CONNECTIONS
     if not heard["confirmed"] <= (orders := _orders(rig, server)) <= most:
         raise WrongBooks(f"buyers heard {dict(heard)}, and Postgres has {orders} orders")
     yield ["Answers", ", ".join(f"{count:,} `{code}`" for code, count in heard.most_common())]
-    yield ["Slowest answer", f"{rush.longest_ms / 1000:.1f} s"]
+    yield ["Slowest answer", f"{measured.longest_ms / 1000:.1f} s"]
     yield ["Server's peak memory", f"{megabytes:.0f} MB"]
     yield ["From the thaw to new orders", f"{recovery:.1f} s"]
 

@@ -54,8 +54,8 @@ async def _watch(rig: Rig, shop: Shop, count: int) -> list[str]:
         shop.call("POST", f"/api/sales/{sale}/orders", {"buyer": str(sold)})
         delays.append(await all_see(STOCK - sold) - sent)
 
-    # Postgres publishes its counts up to a second late.
-    await asyncio.sleep(1)
+    # A backend that has gone idle publishes its counts up to ten seconds late.
+    await asyncio.sleep(11)
     before = _calls(rig)
     await asyncio.sleep(WINDOW_SECONDS)
     redis, postgres = ((b - a) / WINDOW_SECONDS for a, b in zip(before, _calls(rig), strict=True))
