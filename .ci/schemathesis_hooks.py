@@ -8,7 +8,7 @@ from schemathesis.core.failures import Failure
 from schemathesis.openapi.checks import RejectedPositiveData
 
 RULES = [
-    "must be later than starts_at",
+    "must be later than the sale's start",
     "must not be before 1970",
     "must not be empty",  # once its spaces are trimmed
     "key_reused",
