@@ -1,17 +1,22 @@
 //! Opens sessions on the host that takes writes, with the settings that our SQL counts on.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
 use sqlx::{ConnectOptions, PgConnection, Row, raw_sql};
 use tokio::time::timeout;
 
 use super::address::{Address, describe};
 
+/// The `statement_timeout` of every session.
+pub const USUAL_LIMIT: Duration = Duration::from_millis(2500);
+
 /// Postgres enforces the time limits itself, because closing a socket does not stop a backend that
 /// waits for a lock. It also notices a server that has vanished, whose session may have a row locked.
 /// These are statements and not startup options, which a pooler may ignore.
 const SETTINGS: &str = "set lock_timeout = '2s';
-                        set statement_timeout = '2500ms';
                         set idle_in_transaction_session_timeout = '10s';
                         set default_transaction_isolation = 'read committed';
                         set client_min_messages = warning;
@@ -64,7 +69,11 @@ impl Connector {
     }
 
     pub async fn connect(&self, access: Access) -> Result<Session, Unreachable> {
-        self.connect_with(access, SETTINGS).await
+        let settings = format!(
+            "set statement_timeout = {}; {SETTINGS}",
+            USUAL_LIMIT.as_millis()
+        );
+        self.connect_with(access, &settings).await
     }
 
     /// Changes no setting. Behind a pooler of the wrong kind, other clients would inherit it.

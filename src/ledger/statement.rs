@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{
     Ledger,
+    connector::USUAL_LIMIT,
     pool::{NoSession, Pool},
     running::Running,
     warnings,
@@ -20,8 +21,6 @@ use crate::{
     logs,
 };
 
-/// The `statement_timeout` of every session.
-pub const USUAL_LIMIT: Duration = Duration::from_millis(2500);
 /// We wait this much longer than Postgres does, because its own time-out has a known outcome.
 const MARGIN: Duration = Duration::from_secs(1);
 pub const QUERY_TIMEOUT: Duration = USUAL_LIMIT.saturating_add(MARGIN);
@@ -108,11 +107,9 @@ impl Ledger {
         match result.as_ref().map_err(rolled_back) {
             // A session that began in a read-only spell stays so, and its host may be replaced.
             Err(Some(READ_ONLY_SQL_TRANSACTION)) => running.pooled = None,
-            Ok(_) | Err(Some(_)) => running
-                .pooled
-                .take()
-                .into_iter()
-                .for_each(|it| pool.put_back(it)),
+            Ok(_) | Err(Some(_)) => {
+                pool.put_back(running.pooled.take().expect("it is still there"))
+            }
             Err(None) => running.deadline = Instant::now(),
         }
         match (result?, warning) {

@@ -8,8 +8,9 @@ use tokio::time::timeout;
 
 use super::{
     Ledger,
+    connector::USUAL_LIMIT,
     pool::{Pool, Pooled},
-    statement::{QUERY_TIMEOUT, Query, Row, USUAL_LIMIT},
+    statement::{QUERY_TIMEOUT, Query, Row},
 };
 use crate::{
     domain::{Busy, Problem},

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Shop, public_name};
+use super::{Shop, public_name, sales::in_order_of};
 use crate::{
     batch::{Batcher, Limits},
     domain::{Missing, Order, Problem, Sale, SaleId, SaleState},
@@ -66,11 +66,11 @@ async fn views(ledger: Ledger, ids: Vec<SaleId>) -> Result<Vec<Option<Arc<SaleVi
             .or_default()
             .push((name, named.order));
     }
-    let by_id = HashMap::<_, _>::from_iter(sales.into_iter().map(|sale| {
+    let views = sales.into_iter().map(|sale| {
         let latest = latest.remove(&sale.id).unwrap_or_default();
-        (sale.id.clone(), Arc::new(SaleView { sale, latest }))
-    }));
-    Ok(ids.iter().map(|id| by_id.get(id).cloned()).collect())
+        Arc::new(SaleView { sale, latest })
+    });
+    Ok(in_order_of(&ids, views.collect(), |view| &view.sale.id))
 }
 
 async fn featured(ledger: Ledger, askers: usize) -> Result<Vec<Arc<[Sale]>>, Problem> {

@@ -7,7 +7,7 @@ use tokio::process::Command;
 use crate::support::{BINARY, TOKEN, World, stock_key};
 
 /// Runs the binary on the world's services, and returns its status and what it printed.
-async fn run(world: &World, words: &[&str]) -> (i32, String) {
+pub async fn run(world: &World, words: &[&str]) -> (i32, String) {
     let settings = [
         ("REDIS_URL", world.redis.url()),
         ("DATABASE_URL", world.postgres.url()),

@@ -18,9 +18,7 @@ async fn a_change_that_outlasts_the_deadline_is_unknown_and_a_deletion_goes_on()
                 end $$;
                 create trigger wait before delete on sales for each row execute function wait()";
     world.run_sql(slow).await;
-    let mut blocker = world.sql.begin().await.unwrap();
-    let lock = sqlx::query("select pg_advisory_xact_lock(1)");
-    lock.execute(&mut *blocker).await.unwrap();
+    let blocker = world.begin_with("select pg_advisory_xact_lock(1)").await;
 
     let path = format!("/api/sales/{sale}");
     let reply = Reply::to(world.b.operator(Method::DELETE, &path)).await;

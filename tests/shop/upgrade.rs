@@ -4,9 +4,11 @@
 use reqwest::Method;
 use seckill::internal::stack::{Postgres, Redis, Server};
 use serde_json::Value;
-use tokio::process::Command;
 
-use crate::support::{BINARY, Client, Reply, TOKEN, World};
+use crate::{
+    commands::run,
+    support::{BINARY, Client, Reply, TOKEN, World},
+};
 
 /// Every field that the released version had is the same now. New ones may have been added.
 fn assert_includes(now: &Value, released: &Value, path: &str) {
@@ -70,21 +72,7 @@ async fn an_older_server_says_that_the_database_is_newer() {
         .run_sql("insert into _sqlx_migrations values (9999, 'the future', now(), true, '', 0)")
         .await;
     for command in [&["serve", "--listen", "127.0.0.1:0"][..], &["audit", "any"]] {
-        let settings = [
-            ("REDIS_URL", world.redis.url()),
-            ("DATABASE_URL", world.postgres.url()),
-            ("SECKILL_TOKEN", TOKEN),
-        ];
-        let output = Command::new(BINARY)
-            .args(command)
-            .envs(settings)
-            .output()
-            .await
-            .unwrap();
-        let said = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            output.status.code() == Some(2) && said.contains("newer seckill"),
-            "{said}"
-        );
+        let (status, said) = run(&world, command).await;
+        assert!(status == 2 && said.contains("newer seckill"), "{said}");
     }
 }
